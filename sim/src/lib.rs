@@ -1,0 +1,1 @@
+//! A ServiceNow stand-in for the demo, the tests and the benchmarks.

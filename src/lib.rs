@@ -1,0 +1,1 @@
+//! Snowgate connects AI assistants to ServiceNow.
