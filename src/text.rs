@@ -1,0 +1,68 @@
+//! Small helpers for the words in messages and results.
+
+/// Compares as people do: in any case, and ignoring outer blanks.
+pub fn same(a: &str, b: &str) -> bool {
+    let (a, b) = (a.trim(), b.trim());
+    a.eq_ignore_ascii_case(b) || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())
+}
+
+/// Up to `most` of the `known` names that look like `typed`, best first.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>, most: usize) -> Vec<&'a str> {
+    let plain = |name: &str| -> String {
+        name.chars().filter(|c| c.is_alphanumeric()).take(80).flat_map(char::to_lowercase).collect()
+    };
+    let typed = plain(typed);
+    let score = |name: &str| {
+        let name = plain(name);
+        let inside = typed.len().min(name.len()) > 2 && (name.contains(&typed) || typed.contains(&name));
+        strsim::normalized_damerau_levenshtein(&typed, &name) + if inside { 0.5 } else { 0.0 }
+    };
+    let mut scored: Vec<_> = known.into_iter().map(|name| (score(name), name)).filter(|(s, _)| *s >= 0.55).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.into_iter().take(most).map(|(_, name)| name).collect()
+}
+
+/// ` Did you mean a or b?`, or nothing.
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    match nearest(typed, known, 3) {
+        names if names.is_empty() => String::new(),
+        names => format!(" Did you mean {}?", names.join(" or ")),
+    }
+}
+
+/// The start of `text`, in at most `bytes` bytes.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The start of `text`, with an ellipsis where it was cut.
+pub fn brief(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes { text.into() } else { format!("{}…", head(text, bytes).trim_end()) }
+}
+
+/// A caller's text in quotes, short enough for a message.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", brief(text, 120))
+}
+
+/// The length of a value as compact JSON.
+pub fn json_len(value: &impl serde::Serialize) -> usize {
+    struct Count(usize);
+    impl std::io::Write for Count {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut count = Count(0);
+    serde_json::to_writer(&mut count, value).map_or(0, |()| count.0)
+}
+
+/// Reads a yes or a no in any of its usual spellings.
+pub fn boolean(typed: &str) -> Option<bool> {
+    let among = |words: [&str; 3]| words.iter().any(|word| same(word, typed));
+    among(["true", "yes", "1"]).then_some(true).or(among(["false", "no", "0"]).then_some(false))
+}

@@ -1,0 +1,91 @@
+//! The ways to carry a request to an instance. They move bytes, and know nothing of what the bytes mean.
+
+mod address;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{Method, StatusCode};
+
+pub use self::address::InstanceUrl;
+use crate::digest::Digest;
+use crate::error::Error;
+
+/// One instance, reached as one user.
+#[async_trait]
+pub trait Upstream: Send + Sync {
+    fn instance(&self) -> &InstanceUrl;
+
+    /// Stands for instance and credential together. Equal digests must mean the same user, as identity is cached by it.
+    fn credential(&self) -> Digest;
+
+    /// Sends the request once. Any status is a reply, and a redirect is never followed.
+    async fn send(&self, request: Request) -> Result<Reply, Failure>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub method: Method,
+    /// The path below the instance's address, with its query, already percent-encoded.
+    pub target: String,
+    pub accept: &'static str,
+    pub body: Option<Body>,
+    /// Covers queueing, sending and reading the reply.
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Clone)]
+pub struct Body {
+    pub content_type: String,
+    pub bytes: Bytes,
+}
+
+impl Request {
+    pub fn new(method: Method, target: impl Into<String>) -> Self {
+        Self { method, target: target.into(), accept: "application/json", body: None, timeout: Duration::from_secs(30) }
+    }
+
+    pub fn get(target: impl Into<String>) -> Self {
+        Self::new(Method::GET, target)
+    }
+
+    pub fn json(self, body: &serde_json::Value) -> Self {
+        Self { body: Some(Body { content_type: "application/json".into(), bytes: body.to_string().into() }), ..self }
+    }
+
+    /// The target without its query, which may hold ticket text.
+    pub fn path(&self) -> &str {
+        self.target.split('?').next().unwrap_or_default()
+    }
+}
+
+/// Only the headers that we act on are kept, so the instance's cookies can go no further.
+#[derive(Debug, Clone, Default)]
+pub struct Reply {
+    pub status: StatusCode,
+    pub content_type: String,
+    /// `X-Total-Count`.
+    pub total_count: Option<u64>,
+    /// `Retry-After`, in seconds.
+    pub retry_after: Option<u64>,
+    pub body: Bytes,
+}
+
+/// A request that got no usable reply.
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub error: Error,
+    /// False only where it is certain that the instance did nothing.
+    pub may_have_run: bool,
+}
+
+impl Failure {
+    pub fn not_run(error: Error) -> Self {
+        Self { error, may_have_run: false }
+    }
+
+    pub fn lost(error: Error) -> Self {
+        Self { error, may_have_run: true }
+    }
+}
