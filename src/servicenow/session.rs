@@ -1,0 +1,160 @@
+//! One call's reading access to an instance: its deadline, its share of requests, retries, and dead tokens.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use tokio::sync::{OnceCell, Semaphore};
+use tokio::time::Instant;
+
+use super::identity::{CURRENT_USER, Identity};
+use super::{Caches, Writer, reply, schema};
+use crate::error::{Code, Error, Result};
+use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
+
+/// An instance has few threads for all its integrations.
+const REQUESTS_AT_ONCE: usize = 8;
+/// A longer `Retry-After` is reported instead of waited for.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+/// What outlives a call: identities and schemas. Records are never kept.
+#[derive(Clone, Default)]
+pub struct Client(Arc<Caches>);
+
+impl Client {
+    /// Only this hands out a [`Writer`], so code that is given just the session cannot write.
+    pub fn open(&self, upstream: Arc<dyn Upstream>, timeout: Duration) -> (Session, Writer) {
+        let session = Session(Arc::new(State {
+            client: self.clone(),
+            upstream,
+            timeout,
+            deadline: Mutex::new(Instant::now() + timeout),
+            started: Timestamp::now(),
+            slots: Semaphore::new(REQUESTS_AT_ONCE),
+            identity: OnceCell::new(),
+            token_lives: OnceCell::new(),
+            schemas: schema::Memo::default(),
+            notes: Mutex::default(),
+        }));
+        (session.clone(), Writer::new(session))
+    }
+}
+
+#[derive(Clone)]
+pub struct Session(pub(super) Arc<State>);
+
+pub(super) struct State {
+    client: Client,
+    pub upstream: Arc<dyn Upstream>,
+    timeout: Duration,
+    deadline: Mutex<Instant>,
+    started: Timestamp,
+    slots: Semaphore,
+    pub identity: OnceCell<Arc<Identity>>,
+    token_lives: OnceCell<bool>,
+    pub schemas: schema::Memo,
+    notes: Mutex<Vec<String>>,
+}
+
+impl Session {
+    pub fn instance(&self) -> &InstanceUrl {
+        self.0.upstream.instance()
+    }
+
+    /// When the call began, in whole seconds. All its relative times count from here.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::from_second(self.0.started.as_second()).unwrap_or(self.0.started)
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.0.deadline.lock().saturating_duration_since(Instant::now())
+    }
+
+    pub fn restart_deadline(&self) {
+        *self.0.deadline.lock() = Instant::now() + self.0.timeout;
+    }
+
+    /// Tells the caller how something was understood. Dispatch adds it to the result.
+    pub fn note(&self, note: String) {
+        let mut notes = self.0.notes.lock();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    pub fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.notes.lock())
+    }
+
+    pub(super) fn caches(&self) -> &Caches {
+        &self.0.client.0
+    }
+
+    /// GETs `target` and parses its `result`.
+    pub async fn get<T: DeserializeOwned>(&self, target: String) -> Result<T> {
+        reply::result(&self.read(target).await?)
+    }
+
+    /// GETs `target`. The reply is a success, and no web page.
+    pub async fn read(&self, target: String) -> Result<Reply> {
+        match self.read_unsure(target).await {
+            Err(error) => Err(Box::pin(self.explain(error)).await),
+            reply => reply,
+        }
+    }
+
+    /// Like [`Self::read`], but leaves open whether a 401 is about the token or about this one API.
+    pub(super) async fn read_unsure(&self, target: String) -> Result<Reply> {
+        let (wait, mut outcome, passing) = match self.send(Request::get(target.as_str())).await {
+            Ok(reply) if reply.status == 429 => (reply.retry_after.map(Duration::from_secs), reply::judge(reply), true),
+            Ok(reply) if matches!(reply.status.as_u16(), 202 | 502 | 503) => (None, reply::judge(reply), true),
+            Ok(reply) => (None, reply::judge(reply), false),
+            Err(failure) => {
+                let broken = failure.may_have_run && failure.error.code == Code::Unavailable;
+                (None, Err(failure), broken)
+            }
+        };
+        let wait = wait.unwrap_or(RETRY_PAUSE);
+        if passing && wait <= LONGEST_WAIT && wait < self.time_left() {
+            tokio::time::sleep(wait).await;
+            outcome = self.send(Request::get(target)).await.and_then(reply::judge);
+        }
+        outcome.map_err(|failure| failure.error)
+    }
+
+    pub(super) async fn send(&self, mut request: Request) -> Result<Reply, Failure> {
+        let _slot = self.0.slots.acquire().await;
+        request.timeout = self.time_left();
+        if request.timeout.is_zero() {
+            let seconds = self.0.timeout.as_secs();
+            return Err(Failure::not_run(
+                Code::Timeout.error(format!("The call took over {seconds} s. Ask for less.")),
+            ));
+        }
+        self.0.upstream.send(request).await
+    }
+
+    /// An access policy can answer 401 for one API, and signing in again would not help with that.
+    pub(super) async fn explain(&self, error: Error) -> Error {
+        if error.code != Code::Unauthorized {
+            return error;
+        }
+        let takes_token = async |target: &str| self.send(Request::get(target)).await.is_ok_and(|r| r.status != 401);
+        let probe = async || {
+            let one_user = "/api/now/table/sys_user?sysparm_fields=sys_id&sysparm_limit=1&sysparm_no_count=true";
+            let (ui, table) = tokio::join!(takes_token(CURRENT_USER), takes_token(one_user));
+            ui || table
+        };
+        if *self.0.token_lives.get_or_init(probe).await {
+            return Code::Acl.error(
+                "The instance accepts this sign-in, but not for this API. Ask its administrator to check the API \
+                 access policies and the OAuth application's scopes.",
+            );
+        }
+        self.caches().identities.invalidate(&self.0.upstream.credential());
+        error
+    }
+}
