@@ -1,1 +1,15 @@
 //! Snowgate connects AI assistants to ServiceNow.
+//!
+//! A call flows from an interface through [`dispatch`] to one of the [`tools`], which asks [`servicenow`], which
+//! sends over an [`upstream`]. No module imports from an earlier one.
+
+pub mod digest;
+pub mod dispatch;
+pub mod error;
+pub mod servicenow;
+pub mod text;
+pub mod tools;
+pub mod upstream;
+
+/// A JSON object that keeps its keys in the order given.
+pub type Object = serde_json::Map<String, serde_json::Value>;

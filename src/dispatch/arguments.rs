@@ -1,0 +1,105 @@
+//! Reads arguments as models and shells really send them.
+
+use serde_json::Value;
+
+use crate::Object;
+use crate::error::{Error, Result};
+use crate::text::{quoted, same, suggestion};
+use crate::tools::{Kind, Signature};
+
+/// Returns only the arguments that were given, each in its declared type.
+pub fn read(signature: &Signature, given: Object) -> Result<Object> {
+    let names = || signature.parameters.iter().map(|parameter| parameter.name.as_str());
+    let mut arguments = Object::new();
+    for (name, value) in given.into_iter().filter(|(_, value)| !is_absent(value)) {
+        let Some(parameter) = signature.parameters.iter().find(|parameter| parameter.name == name) else {
+            let takes =
+                if signature.parameters.is_empty() { "none".into() } else { Vec::from_iter(names()).join(", ") };
+            let hint = if names().any(|name| name == "values") { " Other fields go in values." } else { "" };
+            let nearest = suggestion(&name, names());
+            return Err(Error::invalid(format!(
+                "There is no argument {}.{nearest} This tool takes: {takes}.{hint}",
+                quoted(&name)
+            )));
+        };
+        let value = convert(&parameter.kind, value).map_err(|error| error.about(&name))?;
+        let empty = value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Object::is_empty);
+        if !empty {
+            arguments.insert(name, value);
+        }
+    }
+    match signature.parameters.iter().find(|parameter| parameter.required && !arguments.contains_key(&parameter.name)) {
+        Some(missing) => {
+            Err(Error::invalid(format!("{} is required. {}", missing.name, missing.description).trim_end()))
+        }
+        None => Ok(arguments),
+    }
+}
+
+fn is_absent(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+fn convert(kind: &Kind, value: Value) -> Result<Value> {
+    match kind {
+        Kind::Text => text(value).map(Value::String),
+        Kind::Json if value.is_string() => Ok(value),
+        Kind::Json => Ok(value.to_string().into()),
+        Kind::OneOf(allowed) => {
+            let typed = text(value)?;
+            let found = allowed.iter().find(|allowed| same(allowed, &typed));
+            found
+                .map(|found| found.as_str().into())
+                .ok_or_else(|| refuse(&typed, &format!("one of {}", allowed.join(", "))))
+        }
+        Kind::Boolean => {
+            let typed = text(value)?;
+            crate::text::boolean(&typed).map(Value::Bool).ok_or_else(|| refuse(&typed, "true or false"))
+        }
+        Kind::Integer { minimum, maximum } => {
+            let typed = text(value)?;
+            let digits = typed.trim().strip_suffix(".0").unwrap_or(typed.trim());
+            match (digits.parse::<i64>(), minimum, maximum) {
+                (Err(_), ..) => Err(refuse(&typed, "a whole number")),
+                (Ok(number), Some(least), _) if number < *least => Err(refuse(&typed, &format!("at least {least}"))),
+                (Ok(number), _, Some(most)) if number > *most => Err(refuse(&typed, &format!("at most {most}"))),
+                (Ok(number), ..) => Ok(number.into()),
+            }
+        }
+        Kind::List => {
+            let items = match value {
+                Value::Array(items) => items,
+                Value::String(text) if text.trim_start().starts_with('[') => parse(&text, r#"["a","b"]"#)?,
+                other => text(other)?.split(',').map(Value::from).collect(),
+            };
+            items.into_iter().filter(|item| !is_absent(item)).map(|item| Ok(Value::from(text(item)?.trim()))).collect()
+        }
+        Kind::Map => {
+            let map = match value {
+                Value::Object(map) => map,
+                Value::String(text) => parse(&text, r#"{"urgency":"2"}"#)?,
+                other => parse(&other.to_string(), r#"{"urgency":"2"}"#)?,
+            };
+            let given = map.into_iter().filter(|(_, value)| !is_absent(value));
+            given
+                .map(|(name, value)| text(value).map_err(|error| error.about(&name)).map(|text| (name, text)))
+                .collect()
+        }
+    }
+}
+
+fn text(value: Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Array(_) | Value::Object(_) => Err(refuse(&value.to_string(), "a single value")),
+        scalar => Ok(scalar.to_string()),
+    }
+}
+
+fn parse<T: serde::de::DeserializeOwned>(text: &str, example: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|_| refuse(text, &format!("valid JSON such as {example}")))
+}
+
+fn refuse(typed: &str, wanted: &str) -> Error {
+    Error::invalid(format!("must be {wanted}, not {}.", quoted(typed)))
+}

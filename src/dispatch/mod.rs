@@ -1,0 +1,112 @@
+//! The one path of every call: arguments, gates, preview, approval, audit.
+
+mod approval;
+mod arguments;
+mod audit;
+mod instructions;
+mod policy;
+mod size;
+mod write;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio_util::task::TaskTracker;
+
+pub use self::approval::{Asker, Decision, Question};
+use self::audit::Audit;
+pub use self::policy::{Gate, Gates, Policy, Setting, View};
+pub use self::size::MAX_RESULT_BYTES;
+use self::write::Attempt;
+use crate::Object;
+use crate::error::{Code, Result};
+use crate::servicenow::Client;
+use crate::text::{quoted, suggestion};
+use crate::tools::{Context, Image, Output, Progress, Step, Tool, catalogue};
+use crate::upstream::Upstream;
+
+pub struct Dispatcher {
+    policy: Policy,
+    client: Client,
+    writes: TaskTracker,
+}
+
+pub struct Call<'a> {
+    pub tool: &'a str,
+    pub arguments: Object,
+    pub view: View,
+    pub upstream: Arc<dyn Upstream>,
+    pub asker: Option<&'a dyn Asker>,
+    pub progress: Option<Progress>,
+}
+
+/// A result that is ready to send.
+#[derive(Debug)]
+pub struct Answer {
+    pub json: Value,
+    /// `json`, serialised.
+    pub text: String,
+    pub images: Vec<Image>,
+}
+
+impl Dispatcher {
+    pub fn new(policy: Policy) -> Self {
+        Self { policy, client: Client::default(), writes: TaskTracker::new() }
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The tools that this view may call, always in the same order.
+    pub fn tools(&self, view: View) -> impl Iterator<Item = &'static Tool> {
+        catalogue().iter().filter(move |tool| self.policy.offers(tool, view).is_ok())
+    }
+
+    /// Short advice to the assistant on which tool to choose.
+    pub fn instructions(&self, view: View) -> String {
+        instructions::write(&self.tools(view).collect::<Vec<_>>())
+    }
+
+    /// Waits for every write that has started. Call it before the process ends.
+    pub async fn finish_writes(&self) {
+        self.writes.close();
+        self.writes.wait().await;
+    }
+
+    pub async fn call(&self, call: Call<'_>) -> Result<Answer> {
+        let Some(tool) = catalogue().iter().find(|tool| tool.name == call.tool) else {
+            let nearest = suggestion(call.tool, self.tools(call.view).map(|tool| tool.name));
+            return Err(Code::UnknownTool.error(format!("There is no tool {}.{nearest}", quoted(call.tool))));
+        };
+        let (session, writer) = self.client.open(call.upstream, self.policy.call_timeout);
+        let context = Context { session: session.clone(), progress: call.progress };
+        let mut output = if tool.effect.is_read_only() {
+            self.policy.offers(tool, call.view)?;
+            let arguments = arguments::read(tool.signature(), call.arguments)?.into();
+            match run(tool, &context, &arguments).await? {
+                Step::Answer(output) => output,
+                Step::Plan(_) => return Err(Code::Internal.error("A reading tool planned a write.")),
+            }
+        } else {
+            let attempt = Attempt { dispatcher: self, tool, context, view: call.view, asker: call.asker };
+            Box::pin(attempt.make(call.arguments, writer)).await?
+        };
+        let notes = session.take_notes();
+        if !notes.is_empty() {
+            output.json["notes"] = notes.into();
+        }
+        let Output { mut json, images } = output;
+        Ok(Answer { text: size::fit(&mut json), json, images })
+    }
+}
+
+/// Runs a handler. If it refuses something because of a cached schema, it gets one more try with a fresh one.
+async fn run(tool: &Tool, context: &Context, arguments: &Value) -> Result<Step> {
+    match tool.run(context.clone(), arguments).await {
+        Err(error) if error.rests_on_schema && context.forget_cached_schemas() => {
+            tool.run(context.clone(), arguments).await
+        }
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,20 @@
+//! What a tool is, and the catalogue of them. Tools know neither the transport nor the upstream.
+
+mod itsm;
+mod parameters;
+mod plan;
+mod tool;
+mod toolset;
+
+use std::sync::LazyLock;
+
+pub use self::parameters::{Kind, Parameter, Signature};
+pub use self::plan::{Action, Class, Plan, Step, Target};
+pub use self::tool::{Context, Effect, Image, Output, Progress, Tool};
+pub use self::toolset::Toolset;
+
+/// Every tool, in the order in which clients list them.
+pub fn catalogue() -> &'static [Tool] {
+    static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| [itsm::tools()].into_iter().flatten().collect());
+    &ALL
+}

@@ -1,0 +1,81 @@
+//! A write that has been worked out but not made. Dispatch shows it or carries it out.
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::Output;
+use crate::Object;
+use crate::error::Result;
+use crate::servicenow::Writer;
+
+/// What a write does, which decides the gate that it must pass.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Class {
+    Write,
+    Code,
+    Delete,
+    Script,
+    Raw,
+    Deploy,
+}
+
+impl Class {
+    pub const ALL: [Self; 6] = [Self::Write, Self::Code, Self::Delete, Self::Script, Self::Raw, Self::Deploy];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Write => "write",
+            Self::Code => "code",
+            Self::Delete => "delete",
+            Self::Script => "script",
+            Self::Raw => "raw",
+            Self::Deploy => "deploy",
+        }
+    }
+}
+
+/// What the audit event says was written. It holds names only, never values.
+#[derive(Debug, Clone, Default)]
+pub struct Target {
+    pub table: String,
+    pub record: String,
+    pub fields: Vec<String>,
+}
+
+pub struct Plan {
+    /// The call must pass the gate of each.
+    pub classes: Vec<Class>,
+    pub target: Target,
+    /// Shown to the caller and to an approver. It is part of the `preview_id`, so it must not hold the time of day.
+    pub preview: Object,
+    /// Whatever else was read that must be unchanged when a `preview_id` comes back.
+    pub basis: Value,
+    pub action: Action,
+}
+
+pub enum Action {
+    /// The result has a `status` of `done`, `partial`, `pending` or `already_done`.
+    Run(Box<dyn FnOnce(Writer) -> BoxFuture<'static, Result<Value>> + Send>),
+    /// The instance is already as asked, and this is the result.
+    AlreadyDone(Value),
+}
+
+impl Action {
+    pub fn run<F: Future<Output = Result<Value>> + Send + 'static>(
+        work: impl FnOnce(Writer) -> F + Send + 'static,
+    ) -> Self {
+        Self::Run(Box::new(|writer| Box::pin(work(writer))))
+    }
+}
+
+/// What a handler comes back with.
+pub enum Step {
+    Answer(Output),
+    Plan(Box<Plan>),
+}
+
+impl From<Plan> for Step {
+    fn from(plan: Plan) -> Self {
+        Self::Plan(Box::new(plan))
+    }
+}

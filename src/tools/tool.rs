@@ -1,0 +1,172 @@
+//! A tool is one value: name, toolset, description, typed arguments, effect and handler.
+
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Class, Signature, Step, Toolset};
+use crate::Object;
+use crate::error::{Error, Result};
+use crate::servicenow::Session;
+
+/// Hears how far long work has come: a percentage and a few words.
+pub type Progress = Arc<dyn Fn(f64, &str) + Send + Sync>;
+
+/// What a handler is given. It can read the instance, and nothing more.
+#[derive(Clone)]
+pub struct Context {
+    pub session: Session,
+    pub progress: Option<Progress>,
+}
+
+impl Deref for Context {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.session
+    }
+}
+
+/// A tool's answer: one JSON object, and any pictures that go with it.
+#[derive(Debug)]
+pub struct Output {
+    pub json: Value,
+    pub images: Vec<Image>,
+}
+
+#[derive(Debug)]
+pub struct Image {
+    pub media_type: String,
+    pub bytes: Bytes,
+}
+
+impl From<Value> for Output {
+    fn from(json: Value) -> Self {
+        Self { json, images: Vec::new() }
+    }
+}
+
+impl From<Object> for Output {
+    fn from(json: Object) -> Self {
+        Value::Object(json).into()
+    }
+}
+
+/// What a tool can do to an instance. Annotations, listing and the `confirm` argument all follow from it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Read,
+    /// Adds records or notes, in any one of these classes, and replaces nothing.
+    Add(&'static [Class]),
+    /// May overwrite or remove, in any one of these classes.
+    Change(&'static [Class]),
+    /// Reads or changes, depending on its arguments.
+    ReadOrChange(&'static [Class]),
+}
+
+impl Effect {
+    pub fn classes(self) -> &'static [Class] {
+        match self {
+            Self::Read => &[],
+            Self::Add(classes) | Self::Change(classes) | Self::ReadOrChange(classes) => classes,
+        }
+    }
+
+    pub fn is_read_only(self) -> bool {
+        self == Self::Read
+    }
+
+    pub fn is_destructive(self) -> bool {
+        matches!(self, Self::Change(_) | Self::ReadOrChange(_))
+    }
+}
+
+type Handler = Box<dyn Fn(Context, &Value) -> Result<BoxFuture<'static, Result<Step>>> + Send + Sync>;
+type Sketch = Box<dyn Fn(&Value) -> Result<Object> + Send + Sync>;
+
+pub struct Tool {
+    pub name: &'static str,
+    pub toolset: Toolset,
+    pub description: &'static str,
+    pub effect: Effect,
+    describe: fn() -> Object,
+    signature: OnceLock<Signature>,
+    handler: Handler,
+    sketch: Option<Sketch>,
+}
+
+impl Tool {
+    pub fn read<A, F, O>(toolset: Toolset, name: &'static str, text: &'static str, run: fn(Context, A) -> F) -> Self
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        F: Future<Output = Result<O>> + Send + 'static,
+        O: Into<Output> + 'static,
+    {
+        Self::new(toolset, name, text, Effect::Read, run, |output| Step::Answer(output.into()))
+    }
+
+    /// The handler returns a [`Plan`](super::Plan), or a [`Step`] where some calls only read.
+    pub fn write<A, F, P>(
+        toolset: Toolset,
+        name: &'static str,
+        text: &'static str,
+        effect: Effect,
+        plan: fn(Context, A) -> F,
+    ) -> Self
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        F: Future<Output = Result<P>> + Send + 'static,
+        P: Into<Step> + 'static,
+    {
+        Self::new(toolset, name, text, effect, plan, Into::into)
+    }
+
+    /// Gives the tool a preview that asks the instance nothing. The caller gets the full one with `check`.
+    pub fn sketched<A: DeserializeOwned + 'static>(self, sketch: fn(A) -> Result<Object>) -> Self {
+        Self { sketch: Some(Box::new(move |arguments| sketch(typed(arguments)?))), ..self }
+    }
+
+    fn new<A, F, T>(
+        toolset: Toolset,
+        name: &'static str,
+        description: &'static str,
+        effect: Effect,
+        handler: fn(Context, A) -> F,
+        into_step: fn(T) -> Step,
+    ) -> Self
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+        T: 'static,
+    {
+        let handler: Handler = Box::new(move |context, arguments| {
+            let arguments = typed(arguments)?;
+            Ok(Box::pin(async move { handler(context, arguments).await.map(into_step) }))
+        });
+        let describe = super::parameters::describe::<A>;
+        Self { name, toolset, description, effect, describe, signature: OnceLock::new(), handler, sketch: None }
+    }
+
+    /// The tool's own arguments and those that dispatch adds. Built on first use, to keep start-up short.
+    pub fn signature(&self) -> &Signature {
+        self.signature
+            .get_or_init(|| Signature::new((self.describe)(), !self.effect.is_read_only(), self.sketch.is_some()))
+    }
+
+    pub async fn run(&self, context: Context, arguments: &Value) -> Result<Step> {
+        (self.handler)(context, arguments)?.await
+    }
+
+    pub fn sketch(&self, arguments: &Value) -> Option<Result<Object>> {
+        self.sketch.as_ref().map(|sketch| sketch(arguments))
+    }
+}
+
+fn typed<A: DeserializeOwned>(arguments: &Value) -> Result<A> {
+    A::deserialize(arguments).map_err(|cause| Error::invalid(format!("The arguments do not fit: {cause}.")))
+}
