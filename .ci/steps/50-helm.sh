@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# The chart lints, refuses bad values, and a real API server admits each example under the restricted profile.
+source "$(dirname "$0")/../lib.sh"
+need_conda kubernetes-helm
+need_conda kubernetes-server kubernetes-client etcd
+
+chart=$ROOT/helm/snowgate
+grep -qx "appVersion: $(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)" "$chart/Chart.yaml" ||
+  fail "the chart's appVersion is not the crate's version"
+cd "$WORK"
+export KUBECONFIG=$WORK/kubeconfig HELM_CACHE_HOME=$WORK/helm KUBECACHEDIR=$WORK/kube
+
+refused() {
+  ! helm template t "$chart" -f "$chart/examples/ingress.yaml" --set "$1" >out 2>&1 || fail "$1 was accepted"
+  grep -q "$2" out || fail "$1 was refused without naming $2: $(cat out)"
+}
+refused instanceUrl= instanceUrl
+refused publicUrl= publicUrl
+refused replicaCount=3 replicaCount
+refused env.SNOWGATE_READ_ONLY=yes env.SNOWGATE_READ_ONLY
+
+etcd_url=http://127.0.0.1:$(free_port)
+port=$(free_port)
+openssl genrsa -out sa.key 2048
+echo 'citoken,admin,1,system:masters' >tokens.csv
+start etcd etcd --data-dir etcd --listen-client-urls "$etcd_url" --advertise-client-urls "$etcd_url" \
+  --listen-peer-urls "http://127.0.0.1:$(free_port)"
+start apiserver kube-apiserver --etcd-servers="$etcd_url" --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
+  --endpoint-reconciler-type=none --secure-port="$port" --cert-dir=certs --token-auth-file=tokens.csv \
+  --authorization-mode=RBAC --service-account-key-file=sa.key --service-account-signing-key-file=sa.key \
+  --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range=10.0.0.0/24 \
+  --disable-admission-plugins=ServiceAccount
+wait_for "https://127.0.0.1:$port/readyz" --fail --cacert certs/apiserver.crt -H 'Authorization: Bearer citoken'
+{
+  kubectl config set-cluster ci --server="https://127.0.0.1:$port" --certificate-authority=certs/apiserver.crt
+  kubectl config set-credentials ci --token=citoken
+  kubectl config set-context ci --cluster=ci --user=ci --namespace=t
+  kubectl config use-context ci
+  kubectl create namespace t
+  kubectl label namespace t pod-security.kubernetes.io/{enforce,warn}=restricted
+} >/dev/null
+
+# The operators' own definitions are not at hand, so these two kinds are admitted without a schema.
+define_kind() {
+  kubectl apply -f - <<YAML
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ${2,,}s.$1
+  annotations: { api-approved.kubernetes.io: unapproved }
+spec:
+  group: $1
+  scope: Namespaced
+  names: { kind: $2, plural: ${2,,}s }
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema: { openAPIV3Schema: { type: object, x-kubernetes-preserve-unknown-fields: true } }
+YAML
+}
+define_kind monitoring.coreos.com ServiceMonitor
+define_kind gateway.networking.k8s.io HTTPRoute
+kubectl wait --for=condition=Established crd --all
+
+for values in "$chart"/examples/*.yaml; do
+  helm lint --quiet --strict "$chart" -f "$values"
+  helm template dry "$chart" -f "$values" | kubectl apply --dry-run=server --warnings-as-errors -f -
+  helm upgrade --install t "$chart" -f "$values" | tail -n 4
+done
+
+# The profile is really enforced: the same chart as root is turned away.
+helm template root "$chart" -f "$chart/examples/demo.yaml" | sed 's/runAsNonRoot: true/runAsNonRoot: false/' >root.yaml
+! kubectl apply --dry-run=server --warnings-as-errors -f root.yaml >out 2>&1 || fail "a root pod was admitted"
+grep -q PodSecurity out
+stop apiserver

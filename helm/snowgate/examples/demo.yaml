@@ -1,0 +1,3 @@
+image:
+  repository: registry.example.com/snowgate
+demo: true

@@ -1,0 +1,32 @@
+{{- $settings := dict
+  "HOST" "0.0.0.0"
+  "PORT" "8000"
+  "SNOWGATE_METRICS_PORT" "9464"
+  "SNOWGATE_READ_ONLY" .Values.readOnly
+  "SNOWGATE_CALL_TIMEOUT" .Values.callTimeout
+  "SNOWGATE_DRAIN_DELAY" .Values.drainDelay
+}}
+{{- if not .Values.demo }}
+{{- $_ := set $settings "SERVICENOW_INSTANCE_URL" (required "instanceUrl is required, unless demo is true" .Values.instanceUrl) }}
+{{- $_ := required "publicUrl is required, unless demo is true" .Values.publicUrl }}
+{{- $_ := set $settings "SNOWGATE_TOOLSETS" (join "," .Values.toolsets) }}
+{{- end }}
+{{- with .Values.publicUrl }}
+{{- $_ := set $settings "SNOWGATE_PUBLIC_URL" . }}
+{{- end }}
+{{- if .Values.caBundle.configMap }}
+{{- $_ := set $settings "SNOWGATE_CA_FILE" (print "/etc/snowgate/ca/" .Values.caBundle.key) }}
+{{- end }}
+{{- range $name, $value := .Values.env }}
+{{- if hasKey $settings $name }}
+{{- fail (printf "env.%s clashes with a setting that the chart makes; see values.yaml" $name) }}
+{{- end }}
+{{- $_ := set $settings $name $value }}
+{{- end -}}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "snowgate.metadata" . | nindent 2 }}
+data:
+  {{- range $name, $value := $settings }}
+  {{ $name }}: {{ $value | quote }}
+  {{- end }}

@@ -1,0 +1,68 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "snowgate.metadata" . | nindent 2 }}
+spec:
+  {{- if not (include "snowgate.autoscaled" .) }}
+  replicas: {{ ternary 1 .Values.replicas .Values.demo }}
+  {{- end }}
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  selector:
+    matchLabels: {{- include "snowgate.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "snowgate.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      annotations:
+        checksum/config: {{ include (print .Template.BasePath "/configmap.yaml") . | sha256sum }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      {{- include "snowgate.restrictedPod" . | nindent 6 }}
+      terminationGracePeriodSeconds: {{ add .Values.drainDelay (include "snowgate.longestCall" .) }}
+      containers:
+        - name: snowgate
+          image: {{ include "snowgate.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [{{ ternary "demo" "serve" .Values.demo }}]
+          {{- include "snowgate.restrictedContainer" . | nindent 10 }}
+          envFrom:
+            - configMapRef: { name: {{ include "snowgate.name" . }} }
+            {{- with .Values.existingSecret }}
+            - secretRef: { name: {{ quote . }} }
+            {{- end }}
+          ports:
+            - { name: http, containerPort: 8000 }
+            - { name: metrics, containerPort: 9464 }
+          startupProbe:
+            httpGet: { path: /health, port: http }
+            periodSeconds: 1
+            failureThreshold: 30
+          livenessProbe:
+            httpGet: { path: /health, port: http }
+            timeoutSeconds: 3
+          readinessProbe:
+            httpGet: { path: /ready, port: http }
+            periodSeconds: 2
+            failureThreshold: 2
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+      {{- with .Values.caBundle.configMap }}
+          volumeMounts:
+            - { name: ca, mountPath: /etc/snowgate/ca, readOnly: true }
+      volumes:
+        - name: ca
+          configMap: { name: {{ quote . }} }
+      {{- end }}
+      topologySpreadConstraints:
+        {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "snowgate.selector" $ | nindent 14 }}
+        {{- end }}
+      {{- range $key, $value := merge (pick .Values "nodeSelector" "tolerations" "affinity") (dict "imagePullSecrets" .Values.image.pullSecrets) }}
+      {{- with $value }}
+      {{ $key }}: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}

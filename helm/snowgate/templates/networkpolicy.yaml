@@ -1,0 +1,24 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled -}}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "snowgate.metadata" $ | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "snowgate.selector" $ | nindent 6 }}
+  policyTypes: [Ingress{{ if .egress }}, Egress{{ end }}]
+  ingress:
+    - ports: [{ port: http }]
+      from: {{- toYaml .from | nindent 8 }}
+    - ports: [{ port: metrics }]
+      from: {{- toYaml .metricsFrom | nindent 8 }}
+    - ports: [{ port: http }]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: {{ $.Chart.Name }}-test
+  {{- with .egress }}
+  egress: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- end }}
