@@ -6,6 +6,7 @@
 pub mod digest;
 pub mod dispatch;
 pub mod error;
+pub mod seal;
 pub mod servicenow;
 pub mod text;
 pub mod tools;
