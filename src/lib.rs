@@ -3,11 +3,18 @@
 //! A call flows from an interface through [`dispatch`] to one of the [`tools`], which asks [`servicenow`], which
 //! sends over an [`upstream`]. No module imports from an earlier one.
 
+pub mod app;
+pub mod auth;
+pub mod cli;
+pub mod config;
 pub mod digest;
 pub mod dispatch;
 pub mod error;
+pub mod http;
+pub mod mcp;
 pub mod seal;
 pub mod servicenow;
+pub mod telemetry;
 pub mod text;
 pub mod tools;
 pub mod upstream;

@@ -99,6 +99,20 @@ pub struct View {
     pub read_only: bool,
 }
 
+impl View {
+    /// Reads `/mcp`, `/mcp/<toolset>`, `/mcp/readonly` or `/mcp/<toolset>/readonly`.
+    pub fn of_path(path: &str) -> Result<Self, String> {
+        let (toolset, read_only) = match path.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>()[..] {
+            ["mcp"] => (None, false),
+            ["mcp", "readonly"] => (None, true),
+            ["mcp", toolset] => (Some(toolset), false),
+            ["mcp", toolset, "readonly"] => (Some(toolset), true),
+            _ => return Err("use /mcp, /mcp/<toolset>, /mcp/readonly or /mcp/<toolset>/readonly".into()),
+        };
+        Ok(Self { toolset: toolset.map(str::parse).transpose()?, read_only })
+    }
+}
+
 impl Policy {
     /// The one rule for both listing and calling.
     pub(super) fn offers(&self, tool: &Tool, view: View) -> Result<(), Error> {

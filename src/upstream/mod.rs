@@ -1,6 +1,9 @@
 //! The ways to carry a request to an instance. They move bytes, and know nothing of what the bytes mean.
 
 mod address;
+mod bearer;
+mod sharing;
+pub mod transport;
 
 use std::time::Duration;
 
@@ -9,6 +12,9 @@ use bytes::Bytes;
 use http::{Method, StatusCode};
 
 pub use self::address::InstanceUrl;
+pub use self::bearer::{Bearer, Token};
+pub use self::sharing::{Admission, Limits, Sharing};
+pub use self::transport::{Network, Transport};
 use crate::digest::Digest;
 use crate::error::Error;
 

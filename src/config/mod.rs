@@ -1,0 +1,82 @@
+//! Settings. Each is an environment variable and, unless secret, a flag. All faults are reported together.
+
+mod address;
+mod dotenv;
+mod flags;
+mod serve;
+mod settings;
+mod table;
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use reqwest::{Certificate, NoProxy, Proxy};
+use tracing::Level;
+
+pub use self::address::{Origins, PublicUrl, is_loopback};
+pub use self::flags::{LocalFlags, ServeFlags};
+pub use self::serve::{Listen, ServeConfig};
+pub use self::settings::{Faults, Reader, Settings, Source};
+pub use self::table::{SETTINGS, Scope, Setting};
+use crate::dispatch::{Gates, Policy};
+use crate::telemetry::Logs;
+use crate::text::{quoted, suggestion};
+use crate::tools::{Class, Toolset, catalogue};
+use crate::upstream::Network;
+
+/// The groups of settings that every command shares.
+impl Reader<'_> {
+    /// The settings laid over a command's own default `toolsets` and `gates`.
+    pub fn policy(&mut self, toolsets: &[Toolset], mut gates: Gates) -> Option<Policy> {
+        let named = self.list("SNOWGATE_TOOLSETS", |name| match name.eq_ignore_ascii_case("all") {
+            true => Ok(Toolset::ALL.to_vec()),
+            false => name.parse().map(|toolset| vec![toolset]),
+        });
+        let toolsets = if named.is_empty() { toolsets.to_vec() } else { named.concat() };
+        let disabled_tools = self.list("SNOWGATE_DISABLED_TOOLS", |typed| {
+            let names = || catalogue().iter().map(|tool| tool.name);
+            let found = names().find(|name| name.eq_ignore_ascii_case(typed)).map(String::from);
+            found.ok_or_else(|| format!("{} is not a tool.{}", quoted(typed), suggestion(typed, names())))
+        });
+        for class in Class::ALL {
+            let variable = Gates::variable(class);
+            if let Some(gate) = self.parse(&variable, str::parse) {
+                gates.set(class, gate, variable);
+            }
+        }
+        if self.switch("SNOWGATE_READ_ONLY") == Some(true) {
+            gates.close("SNOWGATE_READ_ONLY");
+        }
+        Some(Policy {
+            toolsets: toolsets.into_iter().collect(),
+            disabled_tools: disabled_tools.into_iter().collect(),
+            gates,
+            call_timeout: Duration::from_secs(self.number("SNOWGATE_CALL_TIMEOUT", 1..=3600)?),
+        })
+    }
+
+    pub fn network(&mut self) -> Network {
+        let authorities = self.parse("SNOWGATE_CA_FILE", |path| {
+            let pem = std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;
+            let found = Certificate::from_pem_bundle(encoding_rs::UTF_8.decode(&pem).0.as_bytes()).unwrap_or_default();
+            let advice = "convert a binary one with `openssl x509 -inform der`";
+            if found.is_empty() { Err(format!("{path} holds no PEM certificate; {advice}")) } else { Ok(found) }
+        });
+        let exceptions = self.text("NO_PROXY").and_then(NoProxy::from_string);
+        let proxy = self.parse("HTTPS_PROXY", |url| {
+            Proxy::https(url).map_err(|_| "not an address such as http://proxy.example.com:3128")
+        });
+        Network { authorities: authorities.unwrap_or_default(), proxy: proxy.map(|proxy| proxy.no_proxy(exceptions)) }
+    }
+
+    /// `level` applies where none is set.
+    pub fn logs(&mut self, level: Level) -> Logs {
+        let levels = [("error", Level::ERROR), ("warn", Level::WARN), ("info", Level::INFO), ("debug", Level::DEBUG)];
+        let json = self.choice("SNOWGATE_LOG_FORMAT", &[("json", true), ("text", false)]);
+        Logs {
+            level: self.choice("SNOWGATE_LOG", &levels).unwrap_or(level),
+            json: json.unwrap_or_else(|| !std::io::stderr().is_terminal()),
+            always_audit: false,
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Gathers settings as text from flags, the environment and `.env`, and reads them with all faults kept together.
+
+use std::{collections::HashMap, fmt, ops::RangeInclusive, path::Path};
+
+use secrecy::SecretString;
+
+use super::{
+    dotenv,
+    table::{SETTINGS, Setting},
+};
+
+/// Where a value was set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Flag,
+    Environment,
+    DotEnv,
+    Default,
+}
+
+/// Settings as text, by variable name. Layers are added from the strongest to the weakest.
+#[derive(Clone, Default)]
+pub struct Settings {
+    values: HashMap<String, (String, Source)>,
+    faults: Vec<String>,
+}
+
+impl Settings {
+    /// Adds a layer beneath what is already set. An empty value counts as not set.
+    pub fn or<N: AsRef<str>, V: AsRef<str>>(mut self, source: Source, pairs: impl IntoIterator<Item = (N, V)>) -> Self {
+        for (name, value) in pairs {
+            let value = value.as_ref().trim();
+            if !value.is_empty() {
+                self.values.entry(name.as_ref().to_owned()).or_insert_with(|| (value.to_owned(), source));
+            }
+        }
+        self
+    }
+
+    /// Sets one value over every layer.
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.values.insert(name.into(), (value.into(), Source::Flag));
+        self
+    }
+
+    /// Adds this process's environment.
+    pub fn or_environment(self) -> Self {
+        let pairs = std::env::vars_os().filter_map(|(name, value)| {
+            let name = name.into_string().ok()?;
+            // Proxy variables are as often written in lower case.
+            let name = if name.ends_with("_proxy") { name.to_ascii_uppercase() } else { name };
+            Some((name, value.to_string_lossy().into_owned()))
+        });
+        self.or(Source::Environment, pairs)
+    }
+
+    /// Adds the `.env` file at `path`, if there is one.
+    pub fn or_dotenv(mut self, path: &Path) -> Self {
+        let bytes = match std::fs::read(path) {
+            Ok(bytes) => bytes,
+            // Python projects often name their virtual environment's folder `.env`.
+            Err(_) if !path.is_file() => return self,
+            Err(error) => {
+                self.faults.push(format!("cannot read {}: {error}", path.display()));
+                return self;
+            }
+        };
+        let (entries, faults) = dotenv::parse(&bytes);
+        self.faults.extend(faults);
+        let mut seen = HashMap::new();
+        for entry in entries.iter().filter(|entry| !entry.value.is_empty()) {
+            let (name, line) = (&entry.name, entry.line);
+            if let Some(earlier) = seen.insert(name, entry).filter(|earlier| earlier.value != entry.value) {
+                self.faults.push(format!(".env sets {name} on lines {} and {line}: keep one", earlier.line));
+            }
+            if name.starts_with("OTEL_") && !self.values.contains_key(name) {
+                self.faults.push(format!(".env line {line}: OpenTelemetry reads {name} only from the environment"));
+            }
+        }
+        self.or(Source::DotEnv, entries.iter().map(|entry| (&entry.name, &entry.value)))
+    }
+
+    /// The text of any variable, without its default.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.values.get(name).map(|(value, _)| value.as_str())
+    }
+
+    pub fn source(&self, name: &str) -> Source {
+        self.values.get(name).map_or(Source::Default, |(_, source)| *source)
+    }
+
+    /// Runs `read`, and fails with every fault that it or the layers found.
+    pub fn read<T>(&self, read: impl FnOnce(&mut Reader) -> Option<T>) -> Result<T, Faults> {
+        let mut reader = Reader { settings: self, faults: self.faults.clone() };
+        let mut misspelt: Vec<_> = self.values.iter().filter_map(|(name, (_, from))| misspelt(name, *from)).collect();
+        misspelt.sort();
+        reader.faults.extend(misspelt);
+        match read(&mut reader) {
+            Some(value) if reader.faults.is_empty() => Ok(value),
+            _ => Err(Faults(reader.faults)),
+        }
+    }
+}
+
+/// A misspelt `SNOWGATE_READONLY` must not leave writes on. The environment also holds names that are not ours, such
+/// as Kubernetes' `SNOWGATE_SERVICE_HOST`, so only a near miss counts there.
+fn misspelt(name: &str, source: Source) -> Option<String> {
+    let ours = name.starts_with("SNOWGATE_");
+    if !ours && !name.starts_with("SERVICENOW_") {
+        return None;
+    }
+    let (distance, nearest) = SETTINGS.iter().map(|known| (strsim::levenshtein(name, known.name), known.name)).min()?;
+    (distance > 0 && (distance <= 2 || ours && source == Source::DotEnv))
+        .then(|| format!("{name} is not a setting: did you mean {nearest}?"))
+}
+
+/// Everything that is wrong with the settings.
+#[derive(Debug)]
+pub struct Faults(pub Vec<String>);
+
+impl fmt::Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the settings need attention:")?;
+        self.0.iter().try_for_each(|fault| write!(f, "\n  - {fault}"))
+    }
+}
+
+impl std::error::Error for Faults {}
+
+/// Reads typed values. A faulty one is noted and reads as `None`, so that reading goes on.
+pub struct Reader<'a> {
+    settings: &'a Settings,
+    faults: Vec<String>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn fault(&mut self, name: &str, problem: impl fmt::Display) {
+        let fault = format!("{name}: {problem}");
+        if !self.faults.contains(&fault) {
+            self.faults.push(fault);
+        }
+    }
+
+    /// The value, or the default from the table of settings.
+    pub fn text(&self, name: &str) -> Option<&'a str> {
+        self.settings.get(name).or_else(|| Setting::named(name)?.default)
+    }
+
+    /// Notes a fault unless `name` is set; `why` says what needs it.
+    pub fn require(&mut self, name: &str, why: &str) -> Option<&'a str> {
+        let text = self.text(name);
+        if text.is_none() {
+            let help = Setting::named(name).map_or("", |setting| setting.help);
+            self.faults.push(format!("{name} is not set, and {why} needs it. {help}"));
+        }
+        text
+    }
+
+    pub fn secret(&self, name: &str) -> Option<SecretString> {
+        self.text(name).map(SecretString::from)
+    }
+
+    pub fn parse<T, E: fmt::Display>(&mut self, name: &str, parse: impl FnOnce(&'a str) -> Result<T, E>) -> Option<T> {
+        parse(self.text(name)?).map_err(|problem| self.fault(name, problem)).ok()
+    }
+
+    /// Each item of a list that is separated by commas or spaces.
+    pub fn list<T, E: fmt::Display>(&mut self, name: &str, mut parse: impl FnMut(&'a str) -> Result<T, E>) -> Vec<T> {
+        let items = self.text(name).unwrap_or_default().split(|c: char| c == ',' || c.is_whitespace());
+        let items = items.filter(|item| !item.is_empty());
+        items.filter_map(|item| parse(item).map_err(|problem| self.fault(name, problem)).ok()).collect()
+    }
+
+    pub fn words(&mut self, name: &str) -> Vec<String> {
+        self.list(name, str::parse)
+    }
+
+    pub fn number<T>(&mut self, name: &str, range: RangeInclusive<T>) -> Option<T>
+    where
+        T: std::str::FromStr + PartialOrd + fmt::Display,
+    {
+        self.parse(name, |text| {
+            let number = text.parse().ok().filter(|number| range.contains(number));
+            number.ok_or_else(|| format!("'{text}' is not a whole number from {} to {}", range.start(), range.end()))
+        })
+    }
+
+    /// One of `options`, in any case.
+    pub fn choice<T: Copy>(&mut self, name: &str, options: &[(&str, T)]) -> Option<T> {
+        self.parse(name, |text| {
+            let found = options.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|(_, value)| *value);
+            found.ok_or_else(|| {
+                let words: Vec<_> = options.iter().map(|(word, _)| *word).collect();
+                format!("'{text}' is not one of {}", words.join(", "))
+            })
+        })
+    }
+
+    pub fn switch(&mut self, name: &str) -> Option<bool> {
+        self.parse(name, |text| crate::text::boolean(text).ok_or_else(|| format!("'{text}' is not true or false")))
+    }
+}

@@ -1,0 +1,86 @@
+//! Every setting, once. Flags, defaults, the check for misspelt names and the reference in the docs follow from it.
+
+/// Which commands read a setting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    All,
+    Serve,
+    Local,
+}
+
+#[derive(Debug)]
+pub struct Setting {
+    pub name: &'static str,
+    pub scope: Scope,
+    pub default: Option<&'static str>,
+    /// A secret has no flag, since other users of a machine can read command lines.
+    pub secret: bool,
+    pub help: &'static str,
+}
+
+impl Setting {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        SETTINGS.iter().find(|setting| setting.name == name)
+    }
+
+    /// `SNOWGATE_READ_ONLY` is `--read-only`.
+    pub fn flag(&self) -> String {
+        let name = self.name.trim_start_matches("SNOWGATE_").trim_start_matches("SERVICENOW_");
+        name.to_ascii_lowercase().replace('_', "-")
+    }
+
+    const fn or(self, default: &'static str) -> Self {
+        Self { default: Some(default), ..self }
+    }
+
+    const fn secret(self) -> Self {
+        Self { secret: true, ..self }
+    }
+}
+
+const fn all(name: &'static str, help: &'static str) -> Setting {
+    Setting { name, scope: Scope::All, default: None, secret: false, help }
+}
+
+const fn serve(name: &'static str, help: &'static str) -> Setting {
+    Setting { scope: Scope::Serve, ..all(name, help) }
+}
+
+const fn local(name: &'static str, help: &'static str) -> Setting {
+    Setting { scope: Scope::Local, ..all(name, help) }
+}
+
+#[rustfmt::skip]
+pub const SETTINGS: &[Setting] = &[
+    all("SERVICENOW_INSTANCE_URL", "The instance's address, such as https://example.service-now.com"),
+    local("SERVICENOW_TOKEN", "A bearer token for that instance").secret(),
+
+    serve("HOST", "The address to listen on").or("127.0.0.1"),
+    serve("PORT", "The port to listen on").or("8000"),
+    serve("SNOWGATE_PUBLIC_URL", "The address that clients use, with or without /mcp"),
+    serve("SNOWGATE_ALLOWED_ORIGINS", "Web origins that may call the gateway, in place of loopback on any port"),
+    serve("SNOWGATE_KEYS", "Keys for sealed values, as a comma list; the first seals and all open").secret(),
+
+    all("SNOWGATE_TOOLSETS", "The toolsets to offer, as a comma list, or all"),
+    all("SNOWGATE_DISABLED_TOOLS", "Single tools to remove, as a comma list"),
+    all("SNOWGATE_READ_ONLY", "Turns every gate off").or("false"),
+    all("SNOWGATE_GATE_WRITE", "off, approve or auto: creating and updating data"),
+    all("SNOWGATE_GATE_CODE", "off, approve or auto: writing code, configuration or rights"),
+    all("SNOWGATE_GATE_DELETE", "off, approve or auto: deleting"),
+    all("SNOWGATE_GATE_SCRIPT", "off, approve or auto: running the caller's script"),
+    all("SNOWGATE_GATE_RAW", "off, approve or auto: requests whose effect cannot be seen"),
+    all("SNOWGATE_GATE_DEPLOY", "off, approve or auto: moving update sets and records between instances"),
+
+    all("SNOWGATE_CALL_TIMEOUT", "Seconds that one call may take").or("30"),
+    serve("SNOWGATE_RATE_LIMIT", "Calls a minute for each caller, or 0 for no limit").or("600"),
+    serve("SNOWGATE_UPSTREAM_CONCURRENCY", "Requests that this replica has open at the instance at once").or("32"),
+    serve("SNOWGATE_DRAIN_DELAY", "Seconds between failing /ready and closing the port at shutdown").or("0"),
+
+    all("SNOWGATE_CA_FILE", "A PEM file of certificate authorities to trust beside the system's"),
+    all("HTTPS_PROXY", "The proxy for outbound requests, which may hold a password").secret(),
+    all("NO_PROXY", "Hosts to reach without that proxy, as a comma list"),
+
+    all("SNOWGATE_LOG", "error, warn, info or debug"),
+    all("SNOWGATE_LOG_FORMAT", "json or text; text at a terminal unless set"),
+    serve("SNOWGATE_METRICS_PORT", "A port for Prometheus' /metrics; none unless set"),
+];

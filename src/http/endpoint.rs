@@ -1,0 +1,128 @@
+//! `/mcp` and its narrowed paths: one request from its caller to its answer.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use http::header::{ACCEPT, ALLOW, AUTHORIZATION, CONTENT_TYPE, HOST};
+use http::{HeaderValue, Method, StatusCode};
+use http_body_util::Full;
+
+use super::body::{self, Bodies, EXAMPLE, rejection};
+use crate::auth::{Authenticator, Caller, Denial};
+use crate::config::ServeConfig;
+use crate::dispatch::{Answer, Call, Dispatcher, View};
+use crate::error::{Code, Result};
+use crate::mcp::{self, Backend, Listed, ToolCall};
+use crate::upstream::{Bearer, InstanceUrl, Sharing, Transport};
+
+pub struct Endpoint {
+    pub(super) auth: Arc<Authenticator>,
+    dispatcher: Arc<Dispatcher>,
+    instance: InstanceUrl,
+    transport: Transport,
+    sharing: Arc<Sharing>,
+    bodies: Bodies,
+    mcp: mcp::HttpService,
+}
+
+impl Endpoint {
+    pub fn new(
+        config: &ServeConfig,
+        auth: Arc<Authenticator>,
+        dispatcher: Arc<Dispatcher>,
+        transport: Transport,
+    ) -> Self {
+        Self {
+            auth,
+            dispatcher,
+            instance: config.instance.clone(),
+            transport,
+            sharing: Sharing::new(config.limits),
+            bodies: Bodies::new(),
+            mcp: mcp::HttpService::new(config.keys.as_ref(), body::MAX_BYTES),
+        }
+    }
+
+    fn view(&self, path: &str) -> Result<View, String> {
+        let view = View::of_path(path)?;
+        match view.toolset.filter(|toolset| !self.dispatcher.policy().toolsets.contains(toolset)) {
+            Some(toolset) => Err(format!("SNOWGATE_TOOLSETS does not include {}", toolset.name())),
+            None => Ok(view),
+        }
+    }
+}
+
+pub(super) async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let (uri, host) = (parts.uri.clone(), parts.headers.get(HOST).cloned());
+    let deny = |denial| endpoint.auth.deny(&denial, host.as_ref().and_then(|host| host.to_str().ok()), uri.path());
+    let mut view = match endpoint.view(uri.path()) {
+        Ok(view) => view,
+        Err(why) => return rejection(StatusCode::NOT_FOUND, &format!("There is no such MCP address: {why}.")),
+    };
+    // Copilot Studio's discovery starts with a GET and follows the 401, so sign-in comes before the method.
+    let caller = match endpoint.auth.caller(&parts.headers).await {
+        Ok(caller) => caller,
+        Err(denial) => return deny(denial),
+    };
+    if parts.method != Method::POST {
+        let mut response = rejection(StatusCode::METHOD_NOT_ALLOWED, &format!("POST a message such as {EXAMPLE}"));
+        response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
+        return response;
+    }
+    let (message, _allowance) = match endpoint.bodies.read(body).await {
+        Ok(read) => read,
+        Err(response) => return *response,
+    };
+
+    view.read_only |= caller.read_only;
+    let visit = Arc::new(Visit { endpoint: endpoint.clone(), caller, view, token_dead: AtomicBool::new(false) });
+    parts.extensions.insert::<Arc<dyn Backend>>(visit.clone());
+    parts.headers.remove(AUTHORIZATION);
+    // rmcp insists on both headers, curl sends neither, and a page on another site could not have sent the token.
+    parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    parts.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    let response = endpoint.mcp.handle(http::Request::from_parts(parts, Full::new(message))).await;
+
+    if visit.token_dead.load(Ordering::Relaxed) {
+        deny(Denial::BadToken("The instance did not accept the token. Refresh it or sign in again."))
+    } else if response.status() == StatusCode::BAD_REQUEST {
+        body::with_example(response).await
+    } else {
+        response
+    }
+}
+
+/// One request's caller, and what they may see.
+struct Visit {
+    endpoint: Arc<Endpoint>,
+    caller: Caller,
+    view: View,
+    /// An MCP handler cannot choose the HTTP status, so it leaves word here.
+    token_dead: AtomicBool,
+}
+
+#[async_trait]
+impl Backend for Visit {
+    fn tools(&self) -> Vec<Listed> {
+        self.endpoint.dispatcher.tools(self.view).map(Listed::from).collect()
+    }
+
+    fn instructions(&self) -> String {
+        self.endpoint.dispatcher.instructions(self.view)
+    }
+
+    async fn call(&self, call: ToolCall<'_>) -> Result<Answer> {
+        let Endpoint { dispatcher, instance, transport, sharing, .. } = &*self.endpoint;
+        let ToolCall { tool, arguments, asker, progress, trace } = call;
+        let bearer = Bearer::new(transport.clone(), instance.clone(), self.caller.token.clone());
+        let upstream = Arc::new(bearer.within(sharing.admit(self.caller.key)?, trace));
+        let call = Call { tool, arguments, view: self.view, upstream, asker: Some(asker), progress };
+        let dead =
+            |error: &crate::error::Error| self.token_dead.store(error.code == Code::Unauthorized, Ordering::Relaxed);
+        dispatcher.call(call).await.inspect_err(dead)
+    }
+}

@@ -1,0 +1,32 @@
+//! Tools as MCP describes them.
+
+use std::sync::Arc;
+
+use rmcp::model::{self, ListToolsResult, ToolAnnotations};
+
+use crate::Object;
+use crate::tools::Tool;
+
+/// A tool, with the arguments that this interface takes for it.
+pub struct Listed {
+    pub tool: &'static Tool,
+    pub schema: Arc<Object>,
+}
+
+impl From<&'static Tool> for Listed {
+    fn from(tool: &'static Tool) -> Self {
+        Self { tool, schema: tool.signature().schema.clone() }
+    }
+}
+
+/// The result of `tools/list`.
+pub fn tools_list(tools: impl IntoIterator<Item = Listed>) -> ListToolsResult {
+    let describe = |Listed { tool, schema }| {
+        let annotations = ToolAnnotations::new().read_only(tool.effect.is_read_only());
+        // The hint means nothing for a reading tool, and every word is paid for in each conversation.
+        let destructive = (!tool.effect.is_read_only()).then(|| tool.effect.is_destructive());
+        let annotations = destructive.into_iter().fold(annotations, ToolAnnotations::destructive);
+        model::Tool::new(tool.name, tool.description, schema).with_annotations(annotations)
+    };
+    ListToolsResult::with_all_items(tools.into_iter().map(describe).collect())
+}

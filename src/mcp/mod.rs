@@ -1,0 +1,69 @@
+//! A thin adapter between rmcp and dispatch, for HTTP and stdio.
+
+mod approval;
+mod handler;
+mod listing;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rmcp::ServiceExt;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+
+use self::approval::Approvals;
+use self::handler::Handler;
+pub use self::listing::{Listed, tools_list};
+use crate::Object;
+use crate::dispatch::{Answer, Asker};
+use crate::error::Result;
+use crate::seal::KeyRing;
+use crate::telemetry::Trace;
+use crate::tools::Progress;
+
+/// What one client may list and call.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    fn tools(&self) -> Vec<Listed>;
+
+    fn instructions(&self) -> String;
+
+    async fn call(&self, call: ToolCall<'_>) -> Result<Answer>;
+}
+
+pub struct ToolCall<'a> {
+    pub tool: &'a str,
+    pub arguments: Object,
+    /// Asks by elicitation, or says why this client cannot be asked.
+    pub asker: &'a dyn Asker,
+    pub progress: Option<Progress>,
+    pub trace: Trace,
+}
+
+/// Serves one client on standard input and output, until it leaves.
+pub async fn serve_stdio(backend: Arc<dyn Backend>) -> anyhow::Result<()> {
+    let handler = Handler { own: Some(backend), approvals: Some(Arc::new(Approvals::new(&KeyRing::ephemeral()))) };
+    handler.serve(rmcp::transport::stdio()).await?.waiting().await?;
+    Ok(())
+}
+
+/// Stateless Streamable HTTP. Each request brings its `Arc<dyn Backend>` as an extension.
+pub struct HttpService(StreamableHttpService<Handler, NeverSessionManager>);
+
+impl HttpService {
+    /// Without `keys`, nobody can be asked for approval.
+    pub fn new(keys: Option<&KeyRing>, max_body_bytes: usize) -> Self {
+        let handler = Handler { own: None, approvals: keys.map(|keys| Arc::new(Approvals::new(keys))) };
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .with_json_response(true)
+            .with_max_request_body_bytes(max_body_bytes)
+            // The HTTP stack checks Host and Origin for every route, with messages that name the setting.
+            .disable_allowed_hosts();
+        Self(StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config))
+    }
+
+    pub async fn handle(&self, request: http::Request<http_body_util::Full<bytes::Bytes>>) -> axum::response::Response {
+        self.0.handle(request).await.map(axum::body::Body::new)
+    }
+}
