@@ -1,0 +1,128 @@
+//! The instance's routes. Each is a plain function from a [`Call`] to an answer.
+
+mod aggregate;
+mod cmdb;
+mod meta;
+mod table;
+
+use std::sync::Arc;
+
+use crate::{
+    auth,
+    context::Context,
+    http::{Answer, Reply, Request},
+    instance::Instance,
+    query::Query,
+    store::{Db, Table},
+    switches::Switches,
+    user::User,
+};
+
+/// A request from a signed-in user.
+pub struct Call<'a> {
+    pub instance: &'a Instance,
+    pub request: &'a Request,
+    pub user: &'a User,
+    pub switches: Switches,
+    /// `v1` or `v2`, if the path names one.
+    pub version: Option<&'a str>,
+}
+
+/// The reply, and the name of the user that it was made for.
+pub fn serve(instance: &Instance, request: &Request) -> (Reply, Option<String>) {
+    let user = auth::identify(instance, request);
+    let reply = match &user {
+        _ if !request.path.starts_with("/api/") => Reply::html(404, "<html><body>Page not found</body></html>"),
+        Some(user) => rest(instance, request, user),
+        None => Reply::unauthenticated(),
+    };
+    let reply = auth::set_cookies(reply, request, user.as_ref())
+        .header("X-Is-Logged-In", user.is_some().to_string())
+        .header("X-Transaction-ID", format!("{:012x}", fastrand::u64(..1 << 48)))
+        .header("Server", "snow_adc")
+        .header("Server-Timing", "sem_wait;dur=0, sesh_wait;dur=0")
+        .header("Cache-Control", "no-cache,no-store,must-revalidate,max-age=-1");
+    (reply, user.map(|user| user.user_name))
+}
+
+fn rest(instance: &Instance, request: &Request, user: &User) -> Reply {
+    let mut path: Vec<_> = request.path.trim_end_matches('/').split('/').skip(2).collect();
+    let version = matches!(path.get(1), Some(&("v1" | "v2"))).then(|| path.remove(1));
+    let switches = *instance.switches.lock();
+    route(&Call { instance, request, user, switches, version }, &path).unwrap_or_else(|refusal| refusal)
+}
+
+/// `path` is what follows `/api/`, without the version.
+fn route(call: &Call, path: &[&str]) -> Answer {
+    let accept = call.request.header("accept").unwrap_or("*/*");
+    if matches!(path, ["now", "table" | "stats", ..]) && !accept.contains("json") && !accept.contains("*/*") {
+        return Err(Reply::error(406, "The requested media type is not supported", None));
+    }
+    match (call.request.method.as_str(), path) {
+        ("GET", ["now", "table", name]) => table::list(call, name),
+        ("POST", ["now", "table", name]) => table::insert(call, name),
+        ("GET", ["now", "table", name, id]) => table::get(call, name, id),
+        ("PUT" | "PATCH", ["now", "table", name, id]) => table::update(call, name, id),
+        ("DELETE", ["now", "table", name, id]) => table::delete(call, name, id),
+        ("GET", ["now", "stats", name]) => aggregate::stats(call, name),
+        ("GET", ["now", "cmdb", "instance", class]) => cmdb::list(call, class),
+        ("GET", ["now", "cmdb", "instance", class, id]) => cmdb::get(call, class, id),
+        ("GET", ["now", "cmdb", "meta", class]) => cmdb::meta(call, class),
+        ("GET", ["now", "ui", "meta", name]) => meta::columns(call, name),
+        ("GET", ["now", "ui", "user", "current_user"]) => meta::current_user(call),
+        ("GET", ["now", "doc", "table", "schema"]) => meta::tables(call),
+        (method, ["now", "table" | "stats", _] | ["now", "table", _, _]) => {
+            Err(Reply::error(405, "Method not Supported", Some(&format!("{method} method not supported for API"))))
+        }
+        _ => Err(Reply::no_resource()),
+    }
+}
+
+impl<'a> Call<'a> {
+    pub fn context<'b>(&'b self, db: &'b Db) -> Context<'b> {
+        Context::new(db, self.user, self.switches)
+    }
+
+    /// The instance's address, as the client wrote it.
+    pub fn origin(&self) -> String {
+        self.request.header("host").map_or_else(|| self.instance.url.clone(), |host| format!("http://{host}"))
+    }
+
+    /// The Table API's address, in the version that the request used.
+    pub fn table_api(&self) -> String {
+        format!(
+            "{}/api/now/{}table",
+            self.origin(),
+            self.version.map(|version| format!("{version}/")).unwrap_or_default()
+        )
+    }
+
+    /// The request's `sysparm_query`, or else its `field=value` parameters.
+    pub fn query<'t>(&self, cx: &Context, table: &'t Table) -> Result<Query<'t>, Reply> {
+        let text = self.request.param("sysparm_query").map(str::to_owned).unwrap_or_else(|| {
+            let filters = self.request.params.iter().filter(|(name, _)| !name.starts_with("sysparm_"));
+            filters.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("^")
+        });
+        Query::checked(cx, table, &text, self.request.dropped_field.as_deref())
+    }
+}
+
+fn known_table(db: &Db, name: &str) -> Result<Arc<Table>, Reply> {
+    db.table(name).cloned().ok_or_else(|| Reply::error(400, &format!("Invalid table {name}"), None))
+}
+
+/// A table that the user's roles do not rule out reading.
+fn readable_table(cx: &Context, name: &str) -> Result<Arc<Table>, Reply> {
+    let table = known_table(cx.db, name)?;
+    if cx.could("read", &table, None) { Ok(table) } else { Err(Reply::unauthorized()) }
+}
+
+/// The refusal of an API that a switch has closed with this status.
+fn open_unless(status: Option<u16>) -> Result<(), Reply> {
+    match status {
+        None => Ok(()),
+        Some(400) => Err(Reply::no_resource()),
+        Some(401) => Err(Reply::unauthenticated()),
+        Some(status) => Err(Reply::error(status, "User Not Authorized", Some("Access to unscoped api is not allowed"))),
+    }
+}

@@ -1,0 +1,112 @@
+//! The data that an instance starts with.
+
+mod dictionary;
+mod generate;
+pub mod plant;
+
+use std::sync::OnceLock;
+
+pub use generate::{Generated, Planted, Scale};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::store::Db;
+
+/// The user names that the demo offers, and who they are. Each signs in with the token `demo-<user name>`.
+pub const DEMO_USERS: &[(&str, &str)] = &[
+    ("agent", "a service desk agent (role itil)"),
+    ("employee", "an employee with no role, who sees only their own tickets"),
+    ("colleague", "another employee with no role"),
+    ("agent.sydney", "an agent in another time zone, with another date format"),
+    ("admin", "an administrator"),
+];
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Profile {
+    /// An instance as it is shipped.
+    #[default]
+    Standard,
+    /// A site with its own fields, states, numbers and a second language.
+    Custom,
+}
+
+const TABLES: [&str; 4] = [
+    include_str!("../../data/tables/platform.toml"),
+    include_str!("../../data/tables/tasks.toml"),
+    include_str!("../../data/tables/cmdb.toml"),
+    include_str!("../../data/tables/content.toml"),
+];
+const RECORDS: [&str; 5] = [
+    include_str!("../../data/records/platform.toml"),
+    include_str!("../../data/records/people.toml"),
+    include_str!("../../data/records/cmdb.toml"),
+    include_str!("../../data/records/content.toml"),
+    include_str!("../../data/records/tickets.toml"),
+];
+
+pub fn load(profile: Profile, scale: Option<Scale>) -> Result<(Db, Generated), String> {
+    // Tests start an instance each, so a process builds each profile only once.
+    static BUILT: [OnceLock<Result<Db, String>>; 2] = [OnceLock::new(), OnceLock::new()];
+    let mut db = BUILT[profile as usize].get_or_init(|| build(profile)).clone()?;
+    let generated = scale.map(|scale| generate::estate(&mut db, scale)).transpose()?;
+    // What was seeded has the same sys_ids on every instance; what is added from here on does not.
+    db.random = fastrand::Rng::new();
+    Ok((db, generated.unwrap_or_default()))
+}
+
+fn build(profile: Profile) -> Result<Db, String> {
+    let custom = |file| (profile == Profile::Custom).then_some(file);
+    let tables: Vec<_> = TABLES.into_iter().chain(custom(include_str!("../../data/tables/custom.toml"))).collect();
+    let mut db = dictionary::install(&tables)?;
+    db.random = fastrand::Rng::with_seed(2);
+    for file in RECORDS {
+        records(&mut db, file)?;
+    }
+    acls(&mut db)?;
+    generate::history(&mut db)?;
+    if let Some(file) = custom(include_str!("../../data/records/custom.toml")) {
+        records(&mut db, file)?;
+    }
+    Ok(db)
+}
+
+fn parse<T: serde::de::DeserializeOwned>(file: &str) -> Result<T, String> {
+    toml::from_str(file).map_err(|error| error.to_string())
+}
+
+/// A file lists rows by table. A row with the key `update` changes the row that it names.
+fn records(db: &mut Db, file: &str) -> Result<(), String> {
+    for (table, rows) in parse::<IndexMap<String, Vec<Value>>>(file)? {
+        for mut fields in rows {
+            let key = fields.as_object_mut().and_then(|fields| fields.shift_remove("update"));
+            let old = key.as_ref().and_then(Value::as_str).map(|key| plant::locate(db, &table, key)).transpose()?;
+            plant::save(db, &table, old, &fields)?;
+        }
+    }
+    Ok(())
+}
+
+/// One entry of `data/acls.toml`, which stands for an ACL per name and operation.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Grant {
+    on: String,
+    allow: String,
+    #[serde(default)]
+    roles: String,
+    #[serde(default)]
+    when: String,
+}
+
+fn acls(db: &mut Db) -> Result<(), String> {
+    for grant in parse::<IndexMap<String, Vec<Grant>>>(include_str!("../../data/acls.toml"))?.values().flatten() {
+        let roles: Vec<_> = grant.roles.split_whitespace().collect();
+        for name in grant.on.split_whitespace() {
+            for operation in grant.allow.split_whitespace() {
+                plant::acl(db, &json!({"name": name, "operation": operation, "condition": grant.when}), &roles)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! Behaviour that differs between instances, or that public material leaves open.
+
+use std::time::Duration;
+
+/// Each default is the behaviour most often reported.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Switches {
+    /// Added to every request.
+    pub latency: Duration,
+    /// A bad term gives no rows instead of being dropped, as with `glide.invalid_query.returns_no_rows`.
+    pub invalid_query_returns_no_rows: bool,
+    pub query_denial: QueryDenial,
+    pub aggregate: Aggregate,
+    /// A table that none of the user's roles can read answers with no rows instead of 403.
+    pub closed_tables_look_empty: bool,
+    /// An insert gets a fresh sys_id whatever its body says.
+    pub ignore_supplied_sys_id: bool,
+    /// The status (400, 401 or 403) with which `ui/meta` refuses everyone.
+    pub ui_meta_denied: Option<u16>,
+    /// Likewise for `ui/user/current_user`.
+    pub current_user_denied: Option<u16>,
+    /// Likewise for `doc/table/schema`.
+    pub table_list_denied: Option<u16>,
+    /// Likewise for the CMDB Instance and Meta APIs.
+    pub cmdb_api_denied: Option<u16>,
+    /// The reply to a write shows journals as empty.
+    pub no_journals_in_echo: bool,
+    /// No table has a text index, so a text search is a bad term.
+    pub no_text_index: bool,
+    /// `ir_query_score` is an unknown field, and a text search has no order of relevance.
+    pub no_query_score: bool,
+    pub no_total_count: bool,
+    /// Empty fields have no `display_value` key.
+    pub no_empty_display_value: bool,
+}
+
+/// What filtering or sorting on a field does when the user may not query it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum QueryDenial {
+    #[default]
+    Forbidden,
+    NoRows,
+    DropTerm,
+}
+
+/// How the Aggregate API treats rows that the user cannot read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Aggregate {
+    #[default]
+    CountsHidden,
+    /// 403 when any matching row is hidden.
+    ForbiddenIfHidden,
+    /// 403 always.
+    Forbidden,
+}

@@ -1,0 +1,73 @@
+//! What becomes of the fields in a write's body. Whatever cannot be taken is skipped without a word.
+
+use serde_json::{Map, Value};
+
+use crate::{
+    clock,
+    context::Context,
+    store::{Column, Kind, Row, Table, Values, pairs},
+};
+
+const AUDIT_FIELDS: [&str; 5] =
+    ["sys_created_on", "sys_created_by", "sys_updated_on", "sys_updated_by", "sys_mod_count"];
+
+pub fn text_of(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+/// The stored values for a body. With `shown`, it holds labels, display names and times in the user's zone.
+pub fn convert(cx: &Context, table: &Table, body: &Map<String, Value>, shown: bool) -> Values {
+    let known = body.iter().filter_map(|(name, value)| Some((table.column(name)?, text_of(value))));
+    let settable = known.filter(|(column, _)| !AUDIT_FIELDS.contains(&&*column.name) && column.kind != Kind::ClassName);
+    settable.filter_map(|(column, text)| Some((column.name.clone(), stored(cx, column, text, shown)?))).collect()
+}
+
+/// Drops what the user may not write. `old` is `None` for an insert; the result is `None` if the row itself is denied.
+pub fn permitted(cx: &Context, table: &Table, old: Option<&Row>, mut changes: Values) -> Option<Values> {
+    let id = changes.remove("sys_id").filter(|_| old.is_none() && !cx.switches.ignore_supplied_sys_id);
+    let row = old.cloned().unwrap_or_else(|| super::blank(cx, table).with(pairs(&changes)));
+    if !cx.can(if old.is_some() { "write" } else { "create" }, &row) {
+        return None;
+    }
+    changes.retain(|name, _| {
+        let open = table.column(name).is_some_and(|column| !column.read_only && column.internal_type != "journal_list");
+        open && cx.can_field("write", &row, name) && (old.is_some() || cx.can_field("create", &row, name))
+    });
+    changes.extend(id.map(|id| ("sys_id".to_owned(), id)));
+    Some(changes)
+}
+
+pub fn stored(cx: &Context, column: &Column, text: String, shown: bool) -> Option<String> {
+    if !column.choices.is_empty() {
+        // A choice is not checked, and cannot be cleared by an empty value.
+        let labelled = column.choices_in(&cx.user.language).find(|choice| choice.label == text);
+        match labelled.filter(|_| shown || column.kind == Kind::Number) {
+            Some(choice) => return Some(choice.value.clone()),
+            None if text.is_empty() => return None,
+            None => {}
+        }
+    }
+    Some(match column.kind {
+        Kind::Boolean => (text.eq_ignore_ascii_case("true") || text == "1").to_string(),
+        _ if text.is_empty() || text == "NULL" && column.kind != Kind::Journal => String::new(),
+        Kind::Number => text.trim().parse::<f64>().ok().filter(|number| number.is_finite())?.to_string(),
+        Kind::DateTime if shown => clock::stored(clock::parse_shown(&text, cx.user)?),
+        Kind::DateTime | Kind::Duration => clock::stored(clock::parse_utc(&text)?),
+        Kind::Date => clock::parse(&text)?.date().to_string(),
+        Kind::Reference if shown && cx.db.referenced(column, &text).is_none() => {
+            let target = cx.db.table(&column.reference)?;
+            cx.db
+                .first(&target.name, &target.columns[target.display].name, &text)
+                .map_or(text, |row| row.id().to_owned())
+        }
+        Kind::Password if !shown => return None,
+        Kind::Journal | Kind::List | Kind::Reference => text,
+        // Longer columns are unbounded text in the database, whatever the dictionary says.
+        _ if column.max_length > 255 => text,
+        _ => text.chars().take(column.max_length).collect(),
+    })
+}

@@ -1,0 +1,136 @@
+//! Saving a record: defaults, business rules, data policies, audit fields and journals.
+
+pub mod input;
+mod rules;
+
+use std::sync::Arc;
+
+use crate::{
+    clock,
+    context::Context,
+    query::sandbox,
+    store::{Db, Kind, Row, Table, Values, pairs},
+    switches::Switches,
+    user::User,
+};
+
+/// Why a save was refused, in the words of the error's `detail`.
+pub type Refusal = String;
+
+/// A record of this table as it is before anything is set.
+pub fn blank(cx: &Context, table: &Table) -> Row {
+    let defaults = table.columns.iter().filter_map(|column| {
+        let value = match (column.default.as_str(), column.kind) {
+            ("", Kind::Boolean) => "false".to_owned(),
+            (_, Kind::ClassName) => table.name.clone(),
+            ("", _) => return None,
+            (text, _) => {
+                text.strip_prefix("javascript:").map_or(Some(text.to_owned()), |call| sandbox::evaluate(cx, call))?
+            }
+        };
+        Some((column.name.clone(), value))
+    });
+    Row::new(&table.layout, pairs(&defaults.collect()))
+}
+
+/// One insert or update.
+pub struct Save<'a> {
+    pub user: &'a User,
+    pub table: Arc<Table>,
+    /// `None` for an insert.
+    pub old: Option<Arc<Row>>,
+    /// Stored values. Those of journal fields become entries.
+    pub changes: Values,
+}
+
+impl<'a> Save<'a> {
+    pub fn insert(user: &'a User, table: &Arc<Table>, changes: Values) -> Self {
+        Self { user, table: table.clone(), old: None, changes }
+    }
+
+    pub fn update(db: &Db, user: &'a User, old: &Arc<Row>, changes: Values) -> Self {
+        Self { user, table: db.class_of(old).clone(), old: Some(old.clone()), changes }
+    }
+
+    /// Saves as the platform does, where rules may refuse the record or overrule its values.
+    pub fn run(mut self, db: &mut Db) -> Result<Arc<Row>, Refusal> {
+        let entries = self.take_entries();
+        let mut row = self.draft(db);
+        if let Some(old) = self.old.as_ref().filter(|old| entries.is_empty() && old.fields().eq(row.fields())) {
+            return Ok(old.clone());
+        }
+        self.stamp(db, &mut row);
+        rules::enforce(&Context::new(db, self.user, Switches::default()), self.old.as_deref(), &row, &entries)?;
+        let root = self.table.lineage.last().unwrap_or(&self.table.name);
+        if self.old.is_none() && db.get(root, row.id()).is_some() {
+            return Err(format!("Error during insert of {} ({})", self.table.name, db.title(&row)));
+        }
+        Ok(self.store(db, row, &entries))
+    }
+
+    /// Saves exactly the given values, and fills in only what they leave open.
+    pub fn force(mut self, db: &mut Db) -> Arc<Row> {
+        let entries = self.take_entries();
+        let mut row = self.draft(db).with(pairs(&self.changes));
+        self.stamp(db, &mut row);
+        self.store(db, row, &entries)
+    }
+
+    fn take_entries(&mut self) -> Values {
+        let is_journal = |name: &String| self.table.column(name).is_some_and(|column| column.kind == Kind::Journal);
+        self.changes.extract_if(.., |name, _| is_journal(name)).filter(|(_, text)| !text.trim().is_empty()).collect()
+    }
+
+    fn draft(&self, db: &Db) -> Row {
+        let cx = Context::new(db, self.user, Switches::default());
+        let before = self.old.as_deref().cloned().unwrap_or_else(|| blank(&cx, &self.table));
+        let row = before.with(pairs(&self.changes));
+        row.with(pairs(&rules::derive(&cx, &before, &row)))
+    }
+
+    /// Sets the sys_id, the number and the audit fields, except those that were given.
+    fn stamp(&self, db: &mut Db, row: &mut Row) {
+        let (now, by) = (clock::now(), self.user.user_name.clone());
+        let count = self.old.as_ref().map_or(0, |old| old.get("sys_mod_count").parse().unwrap_or(0) + 1);
+        let mut stamps =
+            vec![("sys_updated_on", now.clone()), ("sys_updated_by", by.clone()), ("sys_mod_count", count.to_string())];
+        let given = |name: &str| self.changes.get(name).is_some_and(|value| !value.is_empty());
+        if self.old.is_none() {
+            stamps.extend([("sys_id", db.new_id()), ("sys_created_on", now), ("sys_created_by", by)]);
+            let number =
+                if given("number") { Some(row.get("number").to_owned()) } else { next_number(db, &self.table) };
+            stamps.extend(
+                number.into_iter().flat_map(|number| [("number", number.clone()), ("task_effective_number", number)]),
+            );
+        }
+        *row = row.with(stamps.iter().filter(|(name, _)| !given(name)).map(|(name, value)| (*name, value.as_str())));
+    }
+
+    fn store(&self, db: &mut Db, row: Row, entries: &Values) -> Arc<Row> {
+        for (field, text) in entries {
+            add_entry(db, &row, field, text, &self.user.user_name, &clock::now());
+        }
+        db.put(row)
+    }
+}
+
+pub fn add_entry(db: &mut Db, row: &Row, field: &str, text: &str, author: &str, time: &str) {
+    let id = db.new_id();
+    let about = [("sys_id", id.as_str()), ("name", row.class()), ("element", field), ("element_id", row.id())];
+    let entry = about.into_iter().chain([("value", text), ("sys_created_by", author), ("sys_created_on", time)]);
+    db.put(Row::new(&db.schema["sys_journal_field"].layout, entry));
+}
+
+fn next_number(db: &mut Db, table: &Table) -> Option<String> {
+    table.column("number")?;
+    let format = table.lineage.iter().find_map(|name| db.first("sys_number", "category", name))?;
+    let (prefix, digits) = (format.get("prefix"), format.get("maximum_digits").parse().unwrap_or(7));
+    loop {
+        let counter = db.counters.entry(prefix.to_owned()).or_insert(format.get("number").parse().unwrap_or(0));
+        *counter += 1;
+        let number = format!("{prefix}{counter:0digits$}");
+        if db.first(&table.name, "number", &number).is_none() {
+            return Some(number);
+        }
+    }
+}
