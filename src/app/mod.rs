@@ -1,11 +1,15 @@
 //! Wires the parts together. Only this module may use the simulator.
 
+#[cfg(feature = "demo")]
+mod demo;
 mod gateway;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+#[cfg(feature = "demo")]
+pub use self::demo::{demo, sim};
 pub use self::gateway::Gateway;
 use crate::config::{ServeConfig, Settings};
 use crate::http;

@@ -19,8 +19,26 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Try the gateway, with every toolset, on a built-in simulated instance
+    #[cfg(feature = "demo")]
+    Demo(ServeFlags),
     /// Run the gateway for one instance; also reads ./.env
     Serve(ServeFlags),
+    /// Run the simulated instance alone, on loopback
+    #[cfg(feature = "demo")]
+    Sim {
+        #[arg(long, default_value_t = 8001)]
+        port: u16,
+        /// Simulate a customised site
+        #[arg(long)]
+        custom: bool,
+        /// Generate a large instance with this many incidents
+        #[arg(long, value_name = "INCIDENTS")]
+        generate: Option<usize>,
+        /// The seed of the generated instance
+        #[arg(long, default_value_t = 1, requires = "generate")]
+        seed: u64,
+    },
     /// Check that the gateway at HOST and PORT is alive
     Health,
     /// List every tool
@@ -45,7 +63,13 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
+        #[cfg(feature = "demo")]
+        Command::Demo(flags) => app::demo(flags.settings()).await,
         Command::Serve(flags) => app::serve(&flags.settings().or_dotenv(Path::new(".env"))).await,
+        #[cfg(feature = "demo")]
+        Command::Sim { port, custom, generate, seed } => {
+            app::sim(port, custom, generate.map(|incidents| (incidents, seed))).await
+        }
         Command::Health => app::health(&Settings::default().or_environment()).await,
         Command::Tools { json } => tools(json),
     }

@@ -19,6 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// Bodies above this size draw on a common allowance, so that many large ones cannot exhaust memory.
 const SMALL_BYTES: usize = 64 << 10;
 const ALLOWANCE_BYTES: usize = 32 << 20;
+const LONGEST_COMPLAINT: u64 = 400;
 
 pub(super) const EXAMPLE: &str =
     r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_incidents","arguments":{"limit":3}}}"#;
@@ -93,10 +94,15 @@ fn mend(bytes: Bytes) -> Result<Bytes, Fault> {
 
 /// Adds an example to rmcp's complaint about a message that it could not read.
 pub(super) async fn with_example(response: Response) -> Response {
+    if response.body().size_hint().exact().is_none_or(|size| size > LONGEST_COMPLAINT) {
+        return response;
+    }
+    let unread =
+        |error: &Value| matches!(error["code"].as_i64(), Some(-32700 | -32600)) || error["data"]["detail"].is_string();
     let (parts, body) = response.into_parts();
     let bytes = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
     match serde_json::from_slice::<Value>(&bytes) {
-        Ok(mut reply) if matches!(reply["error"]["code"].as_i64(), Some(-32700 | -32600)) => {
+        Ok(mut reply) if unread(&reply["error"]) => {
             let said = reply["error"]["message"].as_str().unwrap_or_default();
             reply["error"]["message"] = format!("{said}. Send one JSON-RPC message, such as {EXAMPLE}").into();
             (parts.status, Json(reply)).into_response()

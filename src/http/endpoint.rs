@@ -89,10 +89,8 @@ pub(super) async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Reque
 
     if visit.token_dead.load(Ordering::Relaxed) {
         deny(Denial::BadToken("The instance did not accept the token. Refresh it or sign in again."))
-    } else if response.status() == StatusCode::BAD_REQUEST {
-        body::with_example(response).await
     } else {
-        response
+        body::with_example(response).await
     }
 }
 

@@ -112,19 +112,9 @@ impl ServerHandler for Handler {
         Ok(result.into())
     }
 
-    /// rmcp also comes here with a known method whose parameters it could not read.
     async fn on_custom_request(&self, request: CustomRequest, _: Context) -> Result<CustomResult, ErrorData> {
-        let example = match request.method.as_str() {
-            "tools/call" => r#"{"name":"list_incidents","arguments":{"limit":3}}"#,
-            "initialize" => {
-                r#"{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"me","version":"1"}}"#
-            }
-            other => {
-                let message = format!("There is no method {}. Send tools/list or tools/call.", quoted(other));
-                return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None));
-            }
-        };
-        Err(ErrorData::invalid_params(format!("{} takes params such as {example}", request.method), None))
+        let message = format!("There is no method {}. Send tools/list or tools/call.", quoted(&request.method));
+        Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None))
     }
 }
 

@@ -1,0 +1,59 @@
+//! The gateway on a built-in simulator, and the simulator alone.
+
+use std::net::Ipv4Addr;
+
+use anyhow::Context;
+use snowgate_sim::{DEMO_USERS, Options, Profile, Scale, Sim};
+
+use crate::config::{ServeConfig, Settings, Source};
+use crate::dispatch::Gates;
+use crate::seal;
+use crate::tools::Class;
+
+pub async fn demo(settings: Settings) -> anyhow::Result<()> {
+    let sim = Sim::start(Options::default())?;
+    let listener = super::bind(settings.read(|reader| reader.listen())?.address, "PORT").await?;
+    let address = listener.local_addr()?;
+    let local = format!(
+        "http://{}",
+        if address.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, address.port()).into() } else { address }
+    );
+    let defaults = [("SNOWGATE_TOOLSETS", "all"), ("SNOWGATE_KEYS", &seal::random_text()), ("SNOWGATE_LOG", "warn")];
+    let settings = settings
+        .with("SERVICENOW_INSTANCE_URL", sim.url())
+        .or(Source::Default, defaults)
+        .or(Source::Default, Class::ALL.map(|class| (Gates::variable(class), "auto")));
+    let config = ServeConfig::read(&settings)?;
+    let url = format!("{}/mcp", config.public_url.as_ref().map_or(&local, |url| &url.base));
+    println!("Snowgate is serving a simulated instance at {url}\n\n{}\n{}", tokens(), things_to_try(&url));
+    super::run(config, listener).await
+}
+
+/// `generate` is a number of incidents and a seed.
+pub async fn sim(port: u16, custom: bool, generate: Option<(usize, u64)>) -> anyhow::Result<()> {
+    let options = Options {
+        profile: if custom { Profile::Custom } else { Profile::Standard },
+        generate: generate.map(|(incidents, seed)| Scale { incidents, seed }),
+    };
+    let stop = super::stop_signal()?;
+    let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    let sim = Sim::start_on(listener.with_context(|| format!("cannot listen on port {port}"))?, options)?;
+    println!("A simulated instance is at {}\n\n{}", sim.url(), tokens());
+    stop.await;
+    Ok(())
+}
+
+fn tokens() -> String {
+    let lines: String = DEMO_USERS.iter().map(|(name, what)| format!("  demo-{name:<14} {what}\n")).collect();
+    format!("Bearer tokens:\n{lines}")
+}
+
+fn things_to_try(url: &str) -> String {
+    let call =
+        r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_incidents","arguments":{"limit":3}}}"#;
+    format!(
+        "List incidents:\n  curl -s {url} -H 'Authorization: Bearer demo-agent' -d '{call}'\n\n\
+         The same in PowerShell:\n  (irm {url} -Method Post -Headers @{{Authorization='Bearer demo-agent'}} -Body '{call}').result.content.text\n\n\
+         List the tools with MCP Inspector:\n  npx @modelcontextprotocol/inspector --cli {url} --method tools/list --header 'Authorization: Bearer demo-agent'\n"
+    )
+}

@@ -1,0 +1,9 @@
+//! Every test that goes through the front door, in one binary so that it links once.
+
+#![allow(clippy::panic, clippy::unwrap_used, reason = "clippy does not count a test's helpers as test code")]
+
+pub mod harness;
+
+mod hosting;
+mod network;
+mod settings;
