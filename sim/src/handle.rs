@@ -143,6 +143,11 @@ impl Sim {
         self.instance.tokens.lock().expire(token);
     }
 
+    /// Expires every access token that was minted or issued. Refresh tokens and `demo-` tokens live on.
+    pub fn expire_access_tokens(&self) {
+        self.instance.tokens.lock().expire_access_tokens();
+    }
+
     pub fn switch(&self, change: impl FnOnce(&mut Switches)) {
         change(&mut self.instance.switches.lock());
     }

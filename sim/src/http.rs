@@ -68,6 +68,13 @@ impl Request {
         self.header("cookie")?.split(';').find_map(|pair| pair.trim().strip_prefix(name)?.strip_prefix('='))
     }
 
+    /// The fields of a posted form. A body of any other type has none.
+    pub fn form(&self) -> Pairs {
+        let is_form =
+            self.header("content-type").is_some_and(|kind| kind.starts_with("application/x-www-form-urlencoded"));
+        if is_form && self.method == "POST" { decode_form(&self.body) } else { Pairs::new() }
+    }
+
     pub fn json(&self) -> Result<Value, Reply> {
         if !self.header("content-type").is_some_and(|kind| kind.starts_with("application/json")) {
             return Err(Reply::error(

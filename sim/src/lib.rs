@@ -24,6 +24,7 @@ mod store;
 mod switches;
 mod user;
 mod write;
+mod xml;
 
 pub use faults::{Fault, Injection};
 pub use handle::{Options, Sim};

@@ -32,6 +32,16 @@ pub struct Switches {
     pub no_total_count: bool,
     /// Empty fields have no `display_value` key.
     pub no_empty_display_value: bool,
+    /// Basic auth is refused to users without the role `snc_basic_auth_api_access`.
+    pub basic_auth_restricted: bool,
+    pub password_grant_disabled: bool,
+    pub no_refresh_for_public_clients: bool,
+    /// Overrides every OAuth client's lifespan of access tokens.
+    pub access_token_seconds: Option<u32>,
+    /// A batch leaves the items past this many unserviced, as if it had run out of time.
+    pub batch_items_serviced: Option<usize>,
+    /// Script fields are skipped for users without `snc_required_script_writer_permission`, admins included.
+    pub script_writer_role_required: bool,
 }
 
 /// What filtering or sorting on a field does when the user may not query it.

@@ -1,6 +1,7 @@
 //! The instance's routes. Each is a plain function from a [`Call`] to an answer.
 
 mod aggregate;
+mod batch;
 mod cmdb;
 mod meta;
 mod table;
@@ -30,6 +31,9 @@ pub struct Call<'a> {
 
 /// The reply, and the name of the user that it was made for.
 pub fn serve(instance: &Instance, request: &Request) -> (Reply, Option<String>) {
+    if let Some(reply) = auth::oauth::route(instance, request) {
+        return (reply, None);
+    }
     let user = auth::identify(instance, request);
     let reply = match &user {
         _ if !request.path.starts_with("/api/") => Reply::html(404, "<html><body>Page not found</body></html>"),
@@ -64,6 +68,7 @@ fn route(call: &Call, path: &[&str]) -> Answer {
         ("GET", ["now", "table", name, id]) => table::get(call, name, id),
         ("PUT" | "PATCH", ["now", "table", name, id]) => table::update(call, name, id),
         ("DELETE", ["now", "table", name, id]) => table::delete(call, name, id),
+        ("POST", ["now", "batch"]) => batch::run(call),
         ("GET", ["now", "stats", name]) => aggregate::stats(call, name),
         ("GET", ["now", "cmdb", "instance", class]) => cmdb::list(call, class),
         ("GET", ["now", "cmdb", "instance", class, id]) => cmdb::get(call, class, id),

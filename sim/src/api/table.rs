@@ -11,7 +11,7 @@ use crate::{
     query::Window,
     render::Shape,
     store::{Db, Row, Table},
-    write::{Save, input},
+    write::{self, Save, input},
 };
 
 const DEFAULT_LIMIT: usize = 10_000;
@@ -106,7 +106,7 @@ pub fn delete(call: &Call, name: &str, id: &str) -> Answer {
     if !call.context(&db).can("delete", &row) {
         return Err(denied("Delete"));
     }
-    db.remove(&row);
+    write::delete(&mut db, call.user, &row);
     Ok(Reply::empty(204))
 }
 
@@ -128,7 +128,9 @@ fn save(call: &Call, db: &mut Db, table: &Arc<Table>, old: Option<&Arc<Row>>) ->
     let changes = input::convert(&cx, table, body, call.request.flag("sysparm_input_display_value"));
     let save = match (old, input::permitted(&cx, table, old.map(Arc::as_ref), changes)) {
         (Some(old), Some(changes)) => Save::update(db, call.user, old, changes),
-        (None, Some(changes)) => Save::insert(call.user, table, changes),
+        (None, Some(changes)) => {
+            Save::insert(call.user, table, changes).in_scope(db, call.request.param("sysparm_transaction_scope"))
+        }
         (_, None) => return Err(denied(if old.is_some() { "Update" } else { "Insert" })),
     };
     drop(cx);

@@ -5,7 +5,10 @@ use std::{collections::HashMap, sync::Arc};
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
-use crate::store::{Db, Layout, Row, Values, pairs, values};
+use crate::{
+    store::{Db, Layout, Row, Values, pairs, values},
+    write::SYSTEM_COLUMNS,
+};
 
 const INSTALLED: &str = "2025-03-01 08:00:00";
 
@@ -85,7 +88,7 @@ impl Dictionary {
     }
 
     fn define(&mut self, table: &str, definition: &Definition) {
-        let mut own = Vec::new();
+        let mut own: Vec<(&str, &str)> = Vec::new();
         if self.table_ids.contains_key(table) {
             let redefined =
                 |field: &str| definition.choices.keys().any(|fields| fields.split(' ').any(|each| each == field));
@@ -114,15 +117,7 @@ impl Dictionary {
                 ]),
             );
             if parent.is_empty() {
-                own = vec![
-                    ("GUID", "sys_id:32"),
-                    ("glide_date_time", "sys_created_on"),
-                    ("string", "sys_created_by"),
-                    ("related_tags", "sys_tags"),
-                ];
-                let changeable =
-                    [("glide_date_time", "sys_updated_on"), ("string", "sys_updated_by"), ("integer", "sys_mod_count")];
-                own.extend(changeable.into_iter().filter(|_| !definition.append_only));
+                own.extend(&SYSTEM_COLUMNS[..if definition.append_only { 4 } else { SYSTEM_COLUMNS.len() }]);
             }
         }
         own.extend(
@@ -165,7 +160,7 @@ impl Dictionary {
         let (name, detail) = column.split_once(':').unwrap_or((column, ""));
         let (length, reference) = match detail.parse::<u32>() {
             Ok(_) => (detail, ""),
-            Err(_) if matches!(kind, "reference" | "document_id" | "domain_id") => ("32", detail),
+            Err(_) if matches!(kind, "GUID" | "reference" | "document_id" | "domain_id") => ("32", detail),
             Err(_)
                 if ["script", "condition", "html", "journal", "xml", "list", "wiki"]
                     .iter()

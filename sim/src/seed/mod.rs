@@ -31,18 +31,20 @@ pub enum Profile {
     Custom,
 }
 
-const TABLES: [&str; 4] = [
+const TABLES: &[&str] = &[
     include_str!("../../data/tables/platform.toml"),
     include_str!("../../data/tables/tasks.toml"),
     include_str!("../../data/tables/cmdb.toml"),
     include_str!("../../data/tables/content.toml"),
+    include_str!("../../data/tables/code.toml"),
 ];
-const RECORDS: [&str; 5] = [
+const RECORDS: &[&str] = &[
     include_str!("../../data/records/platform.toml"),
     include_str!("../../data/records/people.toml"),
     include_str!("../../data/records/cmdb.toml"),
     include_str!("../../data/records/content.toml"),
     include_str!("../../data/records/tickets.toml"),
+    include_str!("../../data/records/code.toml"),
 ];
 
 pub fn load(profile: Profile, scale: Option<Scale>) -> Result<(Db, Generated), String> {
@@ -57,7 +59,7 @@ pub fn load(profile: Profile, scale: Option<Scale>) -> Result<(Db, Generated), S
 
 fn build(profile: Profile) -> Result<Db, String> {
     let custom = |file| (profile == Profile::Custom).then_some(file);
-    let tables: Vec<_> = TABLES.into_iter().chain(custom(include_str!("../../data/tables/custom.toml"))).collect();
+    let tables: Vec<_> = TABLES.iter().copied().chain(custom(include_str!("../../data/tables/custom.toml"))).collect();
     let mut db = dictionary::install(&tables)?;
     db.random = fastrand::Rng::with_seed(2);
     for file in RECORDS {

@@ -104,6 +104,7 @@ fn stored(db: &Db, column: &Column, text: &str) -> Result<String, String> {
 
 pub fn user(db: &mut Db, user_name: &str, roles: &[&str], fields: &Value) -> Result<Arc<Row>, String> {
     let mut row = json!({"user_name": user_name, "email": format!("{user_name}@example.com")});
+    row["user_password"] = format!("demo-{user_name}").into();
     if fields.get("first_name").or(fields.get("last_name")).is_none() {
         row["name"] = user_name.into();
     }

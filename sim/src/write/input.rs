@@ -33,6 +33,10 @@ pub fn permitted(cx: &Context, table: &Table, old: Option<&Row>, mut changes: Va
     if !cx.can(if old.is_some() { "write" } else { "create" }, &row) {
         return None;
     }
+    let writer = cx.user.roles.iter().any(|role| role == "snc_required_script_writer_permission");
+    if cx.switches.script_writer_role_required && !writer {
+        changes.retain(|name, _| table.column(name).is_some_and(|column| !column.internal_type.contains("script")));
+    }
     changes.retain(|name, _| {
         let open = table.column(name).is_some_and(|column| !column.read_only && column.internal_type != "journal_list");
         open && cx.can_field("write", &row, name) && (old.is_some() || cx.can_field("create", &row, name))
@@ -64,7 +68,8 @@ pub fn stored(cx: &Context, column: &Column, text: String, shown: bool) -> Optio
                 .first(&target.name, &target.columns[target.display].name, &text)
                 .map_or(text, |row| row.id().to_owned())
         }
-        Kind::Password if !shown => return None,
+        // An encrypted field takes only a display value, except for an OAuth client's secret.
+        Kind::Password if !shown && column.owner != "oauth_entity" => return None,
         Kind::Journal | Kind::List | Kind::Reference => text,
         // Longer columns are unbounded text in the database, whatever the dictionary says.
         _ if column.max_length > 255 => text,

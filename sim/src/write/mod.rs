@@ -1,5 +1,6 @@
 //! Saving a record: defaults, business rules, data policies, audit fields and journals.
 
+pub mod capture;
 pub mod input;
 mod rules;
 
@@ -9,10 +10,21 @@ use crate::{
     clock,
     context::Context,
     query::sandbox,
-    store::{Db, Kind, Row, Table, Values, pairs},
+    store::{Db, Kind, Row, Table, Values, pairs, values},
     switches::Switches,
     user::User,
 };
+
+/// The type and name of each column that a table has from the start. One that is only added to has the first four.
+pub const SYSTEM_COLUMNS: [(&str, &str); 7] = [
+    ("GUID", "sys_id"),
+    ("glide_date_time", "sys_created_on"),
+    ("string", "sys_created_by"),
+    ("related_tags", "sys_tags"),
+    ("glide_date_time", "sys_updated_on"),
+    ("string", "sys_updated_by"),
+    ("integer", "sys_mod_count"),
+];
 
 /// Why a save was refused, in the words of the error's `detail`.
 pub type Refusal = String;
@@ -52,6 +64,20 @@ impl<'a> Save<'a> {
         Self { user, table: db.class_of(old).clone(), old: Some(old.clone()), changes }
     }
 
+    /// Puts a new application file or update set in the transaction's scope, or else the user's current one, whatever
+    /// its own fields say.
+    #[must_use]
+    pub fn in_scope(mut self, db: &Db, transaction: Option<&str>) -> Self {
+        let known = transaction.filter(|id| db.get("sys_scope", id).is_some());
+        let scope = known.map_or_else(|| capture::current_scope(db, self.user), str::to_owned);
+        if self.table.is_a("sys_metadata") {
+            self.changes.extend(values([("sys_scope", &scope), ("sys_package", &scope)]));
+        } else if self.table.is_a("sys_update_set") {
+            self.changes.insert("application".into(), scope);
+        }
+        self
+    }
+
     /// Saves as the platform does, where rules may refuse the record or overrule its values.
     pub fn run(mut self, db: &mut Db) -> Result<Arc<Row>, Refusal> {
         let entries = self.take_entries();
@@ -65,7 +91,9 @@ impl<'a> Save<'a> {
         if self.old.is_none() && db.get(root, row.id()).is_some() {
             return Err(format!("Error during insert of {} ({})", self.table.name, db.title(&row)));
         }
-        Ok(self.store(db, row, &entries))
+        let row = self.store(db, row, &entries);
+        capture::record(db, self.user, &row, capture::UPSERT);
+        Ok(row)
     }
 
     /// Saves exactly the given values, and fills in only what they leave open.
@@ -110,8 +138,28 @@ impl<'a> Save<'a> {
         for (field, text) in entries {
             add_entry(db, &row, field, text, &self.user.user_name, &clock::now());
         }
-        db.put(row)
+        if self.old.is_none() && row.class() == "sys_db_object" && row.get("super_class").is_empty() {
+            for (kind, name) in SYSTEM_COLUMNS {
+                add(
+                    db,
+                    self.user,
+                    "sys_dictionary",
+                    [("name", row.get("name")), ("element", name), ("internal_type", kind)],
+                );
+            }
+        }
+        db.put(row.with([("sys_update_name", capture::update_name(&row).as_str()), ("sys_name", db.title(&row))]))
     }
+}
+
+/// Inserts a row on the platform's own behalf.
+pub fn add<const N: usize>(db: &mut Db, user: &User, table: &str, fields: [(&str, &str); N]) -> Arc<Row> {
+    Save::insert(user, &db.schema[table], values(fields)).force(db)
+}
+
+pub fn delete(db: &mut Db, user: &User, row: &Row) {
+    capture::record(db, user, row, "DELETE");
+    db.remove(row);
 }
 
 pub fn add_entry(db: &mut Db, row: &Row, field: &str, text: &str, author: &str, time: &str) {

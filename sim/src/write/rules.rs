@@ -23,6 +23,13 @@ pub fn derive(cx: &Context, before: &Row, row: &Row) -> Values {
     if table.is_a("sys_user") && (changed("first_name") || changed("last_name")) {
         set("name", format!("{} {}", row.get("first_name"), row.get("last_name")).trim());
     }
+    if table.is_a("oauth_entity") && row.get("client_id").is_empty() {
+        set("client_id", &format!("{:032x}", fastrand::u128(..)));
+    }
+    if table.is_a("sys_script_include") && (changed("name") || changed("sys_scope")) {
+        let scope = cx.db.get("sys_scope", row.get("sys_scope")).map_or("global", |scope| scope.get("scope"));
+        set("api_name", &format!("{scope}.{}", row.get("name")));
+    }
     let Some((_, closed)) = CLOSED.iter().find(|(name, _)| table.is_a(name)) else { return derived };
     let state = row.get(if changed("incident_state") && !changed("state") { "incident_state" } else { "state" });
     let moved = state != before.get("state");

@@ -1,0 +1,95 @@
+//! How changes to configuration land in a scope and an update set.
+
+use std::sync::Arc;
+
+use super::Save;
+use crate::{
+    clock,
+    store::{Db, Row, values},
+    user::User,
+    xml,
+};
+
+pub const UPSERT: &str = "INSERT_OR_UPDATE";
+
+fn preference_row(db: &Db, user: &User, name: &str) -> Option<Arc<Row>> {
+    db.find("sys_user_preference", "user", &user.id).into_iter().find(|row| row.get("name") == name)
+}
+
+pub fn preference(db: &Db, user: &User, name: &str) -> Option<String> {
+    preference_row(db, user, name).map(|row| row.get("value").to_owned())
+}
+
+/// The sys_id of the user's current application.
+pub fn current_scope(db: &Db, user: &User) -> String {
+    preference(db, user, "apps.current_app")
+        .filter(|id| db.get("sys_scope", id).is_some())
+        .unwrap_or_else(|| "global".into())
+}
+
+/// The open set that the user has chosen for this scope, or else the scope's default, which is made if need be.
+pub fn current_set(db: &mut Db, user: &User, scope: &str) -> Arc<Row> {
+    let open = |set: &Arc<Row>| set.get("application") == scope && set.get("state") == "in progress";
+    let names = ["sys_update_set".to_owned(), format!("updateSetForScope{scope}")];
+    let chosen = names.iter().filter_map(|name| db.get("sys_update_set", &preference(db, user, name)?).cloned());
+    let defaults = db.find("sys_update_set", "application", scope).into_iter().filter(|set| set.is("is_default"));
+    let found = chosen.chain(defaults).find(open);
+    found.unwrap_or_else(|| {
+        super::add(db, user, "sys_update_set", [("name", "Default"), ("application", scope), ("is_default", "true")])
+    })
+}
+
+/// The name under which update sets know a record.
+pub fn update_name(row: &Row) -> String {
+    match row.class() {
+        "sys_dictionary" => format!("sys_dictionary_{}_{}", row.get("name"), row.get("element")),
+        table => format!("{table}_{}", row.id()),
+    }
+}
+
+/// Notes a change to an application file in the user's current set for its scope.
+pub fn record(db: &mut Db, user: &User, row: &Row, action: &str) {
+    let table = db.class_of(row).clone();
+    if !table.is_a("sys_metadata") {
+        return;
+    }
+    let set = current_set(db, user, row.get("sys_scope"));
+    let about = ["collection", "table"].iter().map(|field| row.get(field)).find(|name| !name.is_empty());
+    let change = values([
+        ("name", &update_name(row)),
+        ("type", &table.label),
+        ("target_name", db.title(row)),
+        ("table", about.unwrap_or_default()),
+        ("action", action),
+        ("payload", &xml::payload(row, action)),
+        ("application", row.get("sys_scope")),
+        ("sys_recorded_at", &format!("{:x}0000001", jiff::Timestamp::now().as_millisecond())),
+        ("sys_updated_on", &clock::now()),
+    ]);
+    file(db, user, &set, change);
+}
+
+/// A set keeps one row for each record, which later changes overwrite. Every save also leaves a version.
+pub fn file(db: &mut Db, user: &User, set: &Row, mut change: crate::store::Values) {
+    let name = change["name"].clone();
+    for version in
+        db.find("sys_update_version", "name", &name).iter().filter(|version| version.get("state") == "current")
+    {
+        db.put(version.with([("state", "previous")]));
+    }
+    let mut version = change.clone();
+    version.extend(values([
+        ("record_name", &change["target_name"]),
+        ("state", "current"),
+        ("source", set.id()),
+        ("source_table", "sys_update_set"),
+    ]));
+    Save::insert(user, &db.schema["sys_update_version"], version).force(db);
+
+    change.insert("update_set".into(), set.id().to_owned());
+    match db.find("sys_update_xml", "name", &name).iter().find(|earlier| earlier.get("update_set") == set.id()) {
+        Some(earlier) => Save::update(db, user, earlier, change),
+        None => Save::insert(user, &db.schema["sys_update_xml"], change),
+    }
+    .force(db);
+}
