@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Code, Error};
 use crate::text::{quoted, same};
 use crate::tools::{Class, Effect, Tool, Toolset};
 
 /// Ordered from the strictest, so the stricter of two is their minimum.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Gate {
     Off,
     /// A person must also say yes.

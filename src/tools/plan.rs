@@ -1,6 +1,7 @@
 //! A write that has been worked out but not made. Dispatch shows it or carries it out.
 
 use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Output;
@@ -9,7 +10,8 @@ use crate::error::Result;
 use crate::servicenow::Writer;
 
 /// What a write does, which decides the gate that it must pass.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Class {
     Write,
     Code,

@@ -1,0 +1,85 @@
+//! Changing a user's files without losing anything in them.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use toml_edit::{DocumentMut, Item, TableLike};
+
+/// The bytes of a file, or `None` if there is no such file.
+pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some),
+    }
+}
+
+/// UTF-8, or UTF-16 with its byte order mark, as PowerShell writes it.
+pub fn text(bytes: &[u8]) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
+    }
+}
+
+/// A reader sees the old content or the new, never a part. A link stays a link, and permissions are kept.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = if path.is_symlink() { path.canonicalize()? } else { std::path::absolute(path)? };
+    let folder = path.parent().unwrap_or(&path);
+    std::fs::create_dir_all(folder)?;
+    let mut new = tempfile::NamedTempFile::new_in(folder)?;
+    if let Ok(old) = path.metadata() {
+        if old.permissions().readonly() {
+            return Err(io::Error::other("it is read-only"));
+        }
+        new.as_file().set_permissions(old.permissions())?;
+    }
+    new.write_all(bytes)?;
+    new.as_file().sync_all()?;
+    Ok(new.persist(&path).map(drop)?)
+}
+
+/// The library's own message would quote the faulty line, which may hold a secret.
+pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error| {
+        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+    })
+}
+
+/// Edits TOML `text` until it means `wanted`. Whatever is already right keeps its place, spelling and comments.
+pub fn edit_toml(text: &str, wanted: &toml::Table) -> io::Result<String> {
+    let mut document: DocumentMut = text.parse().map_err(io::Error::other)?;
+    let now: toml::Table = text.parse().map_err(io::Error::other)?;
+    align(document.as_table_mut(), &now, wanted)?;
+    let edited = document.to_string();
+    Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+}
+
+fn align(table: &mut dyn TableLike, now: &toml::Table, wanted: &toml::Table) -> io::Result<()> {
+    for gone in now.keys().filter(|key| !wanted.contains_key(*key)) {
+        table.remove(gone);
+    }
+    for (key, value) in wanted.iter().filter(|(key, value)| now.get(*key) != Some(value)) {
+        let Some(inner) = value.as_table() else {
+            let mut new: toml_edit::Value = value.to_string().parse().map_err(io::Error::other)?;
+            match table.get_mut(key).and_then(Item::as_value_mut) {
+                Some(old) => {
+                    *new.decor_mut() = old.decor().clone();
+                    *old = new;
+                }
+                None => drop(table.insert(key, new.into())),
+            }
+            continue;
+        };
+        if !table.get(key).is_some_and(Item::is_table_like) {
+            let mut new = toml_edit::Table::new();
+            new.set_implicit(!inner.is_empty());
+            table.insert(key, new.into());
+        }
+        if let Some(nested) = table.get_mut(key).and_then(Item::as_table_like_mut) {
+            align(nested, now.get(key).and_then(toml::Value::as_table).unwrap_or(&toml::Table::new()), inner)?;
+        }
+    }
+    Ok(())
+}
