@@ -115,19 +115,22 @@ stop() {
   wait "$pid" 2>/dev/null || true
 }
 
-# wait_for URL [CURL OPTION...]: until any HTTP answer comes; pass --fail to wait for a good one.
-wait_for() {
+# wait_until COMMAND...: until it succeeds, for up to 90 seconds.
+wait_until() {
   local deadline=$((SECONDS + 90))
-  until curl -s -o /dev/null --max-time 5 "$@"; do
-    ((SECONDS < deadline)) || fail "no answer from $1"
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || fail "waited in vain for: $*"
     sleep 0.1
   done
 }
 
+# wait_for URL [CURL OPTION...]: until any HTTP answer comes; pass --fail to wait for a good one.
+wait_for() { wait_until curl -s --max-time 5 "$@"; }
+
 finish() {
   local status=$? name
   for name in "${!STARTED[@]}"; do
-    ((status == 0)) || tail -v -n 30 "$WORK/$name.log" >&2
+    ((status == 0)) || tail -v -n 30 "$WORK/$name.log" >&2 || true
     stop "$name"
   done
   rm -rf "$WORK"

@@ -15,6 +15,7 @@ name=snowgate-$(rustc --print host-tuple)
 folder=target/distrib/$name
 rm -rf "$folder"
 mkdir -p "$folder"
+shopt -s nullglob
 cp "$binary" ./*.md LICENSE "$folder"
 tar -czf "$folder.tar.gz" -C target/distrib "$name"
 rm -r "$folder"
