@@ -45,6 +45,20 @@ pub fn quoted(text: &str) -> String {
     format!("'{}'", brief(text, 120))
 }
 
+/// Shows control characters, so that text cannot hide itself in a terminal or take it over.
+pub fn visible(line: &str) -> String {
+    let hides =
+        |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    line.chars().fold(String::new(), |mut shown, c| {
+        if hides(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
+        shown
+    })
+}
+
 /// The length of a value as compact JSON.
 pub fn json_len(value: &impl serde::Serialize) -> usize {
     struct Count(usize);

@@ -3,6 +3,7 @@
 #[cfg(feature = "demo")]
 mod demo;
 mod gateway;
+mod local;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
@@ -11,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 #[cfg(feature = "demo")]
 pub use self::demo::{demo, sim};
 pub use self::gateway::Gateway;
+pub use self::local::{Workstation, stdio};
 use crate::config::{ServeConfig, Settings};
 use crate::http;
 use crate::telemetry::Telemetry;

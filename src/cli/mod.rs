@@ -1,13 +1,28 @@
 //! Parses a command, runs it and prints.
 
+mod instance;
+mod keepalive;
+mod local;
+mod pairs;
+mod render;
+mod setup;
+mod shell;
+mod terminal;
+mod update;
+
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use serde_json::json;
 
-use crate::config::{ServeFlags, Settings};
-use crate::tools::catalogue;
+use self::local::Common;
+use crate::config::{LocalFlags, ServeFlags, Settings};
+use crate::dispatch::find_tool;
+use crate::error::{Code, Error};
+use crate::text::visible;
+use crate::tools::{Kind, catalogue};
 use crate::{app, mcp};
 
 #[derive(Parser)]
@@ -39,29 +54,42 @@ enum Command {
         #[arg(long, default_value_t = 1, requires = "generate")]
         seed: u64,
     },
+    /// Serve MCP on standard input and output, for an editor or assistant on this machine
+    Stdio(LocalFlags),
+    #[command(flatten)]
+    Local(local::Command),
     /// Check that the gateway at HOST and PORT is alive
     Health,
-    /// List every tool
+    /// List every tool, or one tool's arguments
     Tools {
+        name: Option<String>,
         /// Print a tools/list result
         #[arg(long)]
         json: bool,
     },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+fn grammar() -> clap::Command {
+    let is_local = |command: &clap::Command| local::Command::has_subcommand(command.get_name());
+    Cli::command().mut_subcommands(|command| if is_local(&command) { Common::augment_args(command) } else { command })
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
-    match runtime.and_then(|runtime| runtime.block_on(run(command))) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("snowgate: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let matches = grammar().get_matches();
+    let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+    let own = matches.subcommand().map_or(&matches, |(_, own)| own);
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(run(command, own));
+        // A thread may still be waiting for standard input.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| complain(&error, matches!(own.try_get_one("json"), Ok(Some(&true)))))
 }
 
-async fn run(command: Command) -> anyhow::Result<()> {
+async fn run(command: Command, matches: &clap::ArgMatches) -> anyhow::Result<ExitCode> {
     match command {
         #[cfg(feature = "demo")]
         Command::Demo(flags) => app::demo(flags.settings()).await,
@@ -70,19 +98,58 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Sim { port, custom, generate, seed } => {
             app::sim(port, custom, generate.map(|incidents| (incidents, seed))).await
         }
+        Command::Stdio(flags) => app::stdio(&flags.settings()).await,
+        Command::Local(command) => return local::run(command, Common::from_arg_matches(matches)?).await,
         Command::Health => app::health(&Settings::default().or_environment()).await,
-        Command::Tools { json } => tools(json),
-    }
+        Command::Tools { name, json } => tools(name.as_deref(), json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut grammar(), "snowgate", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
+    }?;
+    Ok(ExitCode::SUCCESS)
 }
 
-fn tools(json: bool) -> anyhow::Result<()> {
-    let mut out = std::io::stdout().lock();
-    if json {
-        let list = mcp::tools_list(catalogue().iter().map(mcp::Listed::from));
-        return Ok(writeln!(out, "{}", serde_json::json!({"tools": list.tools}))?);
+fn complain(error: &anyhow::Error, as_json: bool) -> ExitCode {
+    // The reader has all that it wants, as with `| head`.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
     }
-    for tool in catalogue() {
-        writeln!(out, "{:<12} {:<30} {}", tool.toolset.name(), tool.name, tool.description)?;
+    let message = format!("{error:#}");
+    let json = error.downcast_ref().map_or_else(|| Code::CommandFailed.error(&message).to_json(), Error::to_json);
+    if as_json {
+        eprintln!("{json}");
+    } else {
+        let mut details = json["error"].as_object().cloned().unwrap_or_default();
+        details.retain(|key, _| !matches!(key.as_str(), "code" | "message"));
+        let lines: Vec<_> = message.lines().map(visible).collect();
+        eprint!("snowgate: {}\n{}", lines.join("\n"), render::text(&details.into(), None));
     }
-    Ok(())
+    ExitCode::FAILURE
+}
+
+fn tools(name: Option<&str>, as_json: bool) -> anyhow::Result<()> {
+    let one = name.map(|name| find_tool(name, catalogue())).transpose()?;
+    let tools = one.map_or(catalogue(), std::slice::from_ref);
+    let shown = match one {
+        _ if as_json => json!({"tools": mcp::tools_list(tools.iter().map(mcp::Listed::from)).tools}),
+        Some(tool) => {
+            let arguments = tool.signature().parameters.iter().map(|parameter| {
+                let mut about = parameter.description.clone();
+                if let Kind::OneOf(values) = &parameter.kind {
+                    about += &format!(" ({})", values.join(", "));
+                }
+                json!({"name": parameter.name, "needed": if parameter.required { "yes" } else { "" }, "about": about})
+            });
+            json!({"tool": tool.name, "about": tool.description, "arguments": arguments.collect::<Vec<_>>()})
+        }
+        None => {
+            let rows = tools
+                .iter()
+                .map(|tool| json!({"toolset": tool.toolset.name(), "tool": tool.name, "about": tool.description}));
+            json!({"records": rows.collect::<Vec<_>>()})
+        }
+    };
+    Ok(render::print(&shown, as_json)?)
 }

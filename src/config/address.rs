@@ -12,7 +12,7 @@ pub fn is_loopback(host: &str) -> bool {
 }
 
 /// Reads an address that tokens or keys travel to.
-pub(super) fn secure_url(typed: &str) -> Result<Url, String> {
+pub fn secure_url(typed: &str) -> Result<Url, String> {
     let url = Url::parse(typed).ok().filter(Url::has_host).ok_or("not an address such as https://host.example.com")?;
     match url.scheme() {
         "https" => Ok(url),

@@ -3,6 +3,7 @@
 mod address;
 mod dotenv;
 mod flags;
+mod local;
 mod serve;
 mod settings;
 mod table;
@@ -13,8 +14,9 @@ use std::time::Duration;
 use reqwest::{Certificate, NoProxy, Proxy};
 use tracing::Level;
 
-pub use self::address::{Origins, PublicUrl, is_loopback};
+pub use self::address::{Origins, PublicUrl, is_loopback, secure_url};
 pub use self::flags::{LocalFlags, ServeFlags};
+pub use self::local::LocalConfig;
 pub use self::serve::{Listen, ServeConfig};
 pub use self::settings::{Faults, Reader, Settings, Source};
 pub use self::table::{SETTINGS, Scope, Setting};

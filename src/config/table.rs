@@ -54,6 +54,11 @@ const fn local(name: &'static str, help: &'static str) -> Setting {
 pub const SETTINGS: &[Setting] = &[
     all("SERVICENOW_INSTANCE_URL", "The instance's address, such as https://example.service-now.com"),
     local("SERVICENOW_TOKEN", "A bearer token for that instance").secret(),
+    local("SNOWGATE_INSTANCE", "The stored instance to use, in place of the default"),
+    local("SNOWGATE_HOME", "The folder of the instance list, in place of snowgate in the user's configuration folder"),
+    local("SNOWGATE_CALLBACK_PORT", "The loopback port of the redirect URL for signing in in a browser").or("8976"),
+    local("SNOWGATE_UPDATE_CHECK", "Looks for a newer release once a day, and says so").or("false"),
+    local("SNOWGATE_REPOSITORY", "The GitHub repository that updates come from, in place of the build's own"),
 
     serve("HOST", "The address to listen on").or("127.0.0.1"),
     serve("PORT", "The port to listen on").or("8000"),

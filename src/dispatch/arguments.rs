@@ -36,7 +36,12 @@ pub fn read(signature: &Signature, given: Object) -> Result<Object> {
     }
 }
 
-fn is_absent(value: &Value) -> bool {
+/// Whether arguments that have not been read yet ask for the write to be made.
+pub fn confirms(given: &Object) -> bool {
+    given.get("confirm").and_then(|value| crate::text::boolean(&text(value.clone()).ok()?)).unwrap_or(false)
+}
+
+pub(super) fn is_absent(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
@@ -88,7 +93,7 @@ fn convert(kind: &Kind, value: Value) -> Result<Value> {
     }
 }
 
-fn text(value: Value) -> Result<String> {
+pub(super) fn text(value: Value) -> Result<String> {
     match value {
         Value::String(text) => Ok(text),
         Value::Array(_) | Value::Object(_) => Err(refuse(&value.to_string(), "a single value")),

@@ -12,6 +12,7 @@ const WRITES: &str = "Writes only preview until confirm is true: show the previe
 const ROUTES: &[(&str, &str)] = &[
     ("get_incident_context", "To investigate an incident, start with get_incident_context."),
     ("get_incident_trends", "For counts use get_incident_trends, not a list."),
+    ("get_context", "get_context says which instance is current. Pass instance to use another for one call."),
 ];
 
 pub(super) fn write(offered: &[&Tool]) -> String {

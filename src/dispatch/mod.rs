@@ -4,6 +4,7 @@ mod approval;
 mod arguments;
 mod audit;
 mod instructions;
+mod local;
 mod policy;
 mod size;
 mod write;
@@ -14,7 +15,9 @@ use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
 pub use self::approval::{Asker, Decision, Question};
+pub use self::arguments::confirms;
 use self::audit::Audit;
+pub use self::local::{Connection, Connector, LocalCall, LocalDispatcher};
 pub use self::policy::{Gate, Gates, Policy, Setting, View};
 pub use self::size::MAX_RESULT_BYTES;
 use self::write::Attempt;
@@ -22,13 +25,15 @@ use crate::Object;
 use crate::error::{Code, Result};
 use crate::servicenow::Client;
 use crate::text::{quoted, suggestion};
-use crate::tools::{Context, Image, Output, Progress, Step, Tool, catalogue};
+use crate::tools::{Context, Image, Local, Output, Progress, Step, Tool, catalogue};
 use crate::upstream::Upstream;
 
+#[derive(Clone)]
 pub struct Dispatcher {
     policy: Policy,
     client: Client,
     writes: TaskTracker,
+    local: Option<Local>,
 }
 
 pub struct Call<'a> {
@@ -51,7 +56,7 @@ pub struct Answer {
 
 impl Dispatcher {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, client: Client::default(), writes: TaskTracker::new() }
+        Self { policy, client: Client::default(), writes: TaskTracker::new(), local: None }
     }
 
     pub fn policy(&self) -> &Policy {
@@ -75,12 +80,9 @@ impl Dispatcher {
     }
 
     pub async fn call(&self, call: Call<'_>) -> Result<Answer> {
-        let Some(tool) = catalogue().iter().find(|tool| tool.name == call.tool) else {
-            let nearest = suggestion(call.tool, self.tools(call.view).map(|tool| tool.name));
-            return Err(Code::UnknownTool.error(format!("There is no tool {}.{nearest}", quoted(call.tool))));
-        };
+        let tool = find_tool(call.tool, self.tools(call.view))?;
         let (session, writer) = self.client.open(call.upstream, self.policy.call_timeout);
-        let context = Context { session: session.clone(), progress: call.progress };
+        let context = Context { session: session.clone(), progress: call.progress, local: self.local.clone() };
         let mut output = if tool.effect.is_read_only() {
             self.policy.offers(tool, call.view)?;
             let arguments = arguments::read(tool.signature(), call.arguments)?.into();
@@ -97,8 +99,17 @@ impl Dispatcher {
             output.json["notes"] = notes.into();
         }
         let Output { mut json, images } = output;
+        local::name_instance(&mut json, self.local.as_ref());
         Ok(Answer { text: size::fit(&mut json), json, images })
     }
+}
+
+/// The tool of this name, on offer or not. For a wrong name, the error suggests some of the `offered`.
+pub fn find_tool(name: &str, offered: impl IntoIterator<Item = &'static Tool>) -> Result<&'static Tool> {
+    catalogue().iter().find(|tool| tool.name == name).ok_or_else(|| {
+        let nearest = suggestion(name, offered.into_iter().map(|tool| tool.name));
+        Code::UnknownTool.error(format!("There is no tool {}.{nearest}", quoted(name)))
+    })
 }
 
 /// Runs a handler. If it refuses something because of a cached schema, it gets one more try with a fresh one.

@@ -8,6 +8,7 @@ use crate::Object;
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 use crate::servicenow::Writer;
+use crate::text::visible;
 use crate::tools::{Action, Class, Context, Output, Plan, Step, Tool};
 
 /// The arguments that dispatch keeps from the tool.
@@ -41,9 +42,7 @@ enum Prepared {
 
 impl Attempt<'_> {
     pub async fn make(self, given: Object, writer: Writer) -> Result<Output> {
-        let confirm = given.get("confirm").map(|value| value.as_str().map_or(value.to_string(), String::from));
-        let confirmed = confirm.and_then(|typed| crate::text::boolean(&typed)).unwrap_or(false);
-        let mut audit = Audit::new(self.tool.name, &self.context, !confirmed);
+        let mut audit = Audit::new(self.tool.name, &self.context, !arguments::confirms(&given));
         let work = match self.prepare(given, &mut audit).await {
             Ok(Prepared::Cleared(Action::Run(work))) => work,
             Ok(Prepared::Cleared(Action::AlreadyDone(json))) => {
@@ -163,14 +162,9 @@ fn preview(shown: Object, id: String) -> Output {
     json.into()
 }
 
-/// A preview as indented lines. Control characters are shown, so that text cannot hide itself in a terminal.
+/// A preview as indented lines.
 fn describe(preview: &Object, depth: usize) -> String {
     let indent = "  ".repeat(depth);
-    let visible = |line: &str| -> String {
-        let hides =
-            |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        line.chars().map(|c| if hides(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-    };
     let entry = |(key, value): (&String, &Value)| {
         let key = visible(key);
         match value {

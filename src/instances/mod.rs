@@ -1,5 +1,25 @@
 //! Stored logins: the instances of one person's machine.
 
+mod browser;
+mod directory;
+mod enrol;
 mod file;
+mod form;
+mod keepalive;
+mod login;
+mod oauth;
+mod page;
+pub mod schedule;
+mod secrets;
 
+pub use self::directory::{DEFAULT_SOURCE, Directory, Options};
+pub use self::enrol::{Draft, Saved};
 pub use self::file::{Entry, Home, Method};
+pub use self::page::{Waiting, open_browser};
+pub use self::secrets::{password_from_environment, password_variable};
+use crate::error::{Code, Result};
+
+/// Runs work that may wait for a lock, the keyring or another program.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| Code::Internal.error("A task stopped unexpectedly."))?
+}

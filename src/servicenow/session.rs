@@ -64,6 +64,11 @@ impl Session {
         self.0.upstream.instance()
     }
 
+    /// A session on another instance, for the same call.
+    pub fn beside(&self, upstream: Arc<dyn Upstream>) -> Self {
+        self.0.client.open(upstream, self.0.timeout).0
+    }
+
     /// When the call began, in whole seconds. All its relative times count from here.
     pub fn now(&self) -> Timestamp {
         Timestamp::from_second(self.0.started.as_second()).unwrap_or(self.0.started)

@@ -1,5 +1,6 @@
 //! What a tool is, and the catalogue of them. Tools know neither the transport nor the upstream.
 
+mod instances;
 mod itsm;
 mod parameters;
 mod plan;
@@ -8,6 +9,7 @@ mod toolset;
 
 use std::sync::LazyLock;
 
+pub use self::instances::{Instances, Local, NewInstance};
 pub use self::parameters::{Kind, Parameter, Signature};
 pub use self::plan::{Action, Class, Plan, Step, Target};
 pub use self::tool::{Context, Effect, Image, Output, Progress, Tool};
@@ -15,6 +17,7 @@ pub use self::toolset::Toolset;
 
 /// Every tool, in the order in which clients list them.
 pub fn catalogue() -> &'static [Tool] {
-    static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| [itsm::tools()].into_iter().flatten().collect());
+    static ALL: LazyLock<Vec<Tool>> =
+        LazyLock::new(|| [itsm::tools(), instances::tools()].into_iter().flatten().collect());
     &ALL
 }

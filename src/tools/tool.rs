@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Class, Signature, Step, Toolset};
+use super::{Class, Local, Signature, Step, Toolset};
 use crate::Object;
 use crate::error::{Error, Result};
 use crate::servicenow::Session;
@@ -22,6 +22,8 @@ pub type Progress = Arc<dyn Fn(f64, &str) + Send + Sync>;
 pub struct Context {
     pub session: Session,
     pub progress: Option<Progress>,
+    /// Absent on a gateway.
+    pub local: Option<Local>,
 }
 
 impl Deref for Context {
@@ -94,6 +96,8 @@ pub struct Tool {
     pub toolset: Toolset,
     pub description: &'static str,
     pub effect: Effect,
+    /// False for a tool that works without an instance.
+    pub connects: bool,
     describe: fn() -> Object,
     signature: OnceLock<Signature>,
     handler: Handler,
@@ -131,6 +135,10 @@ impl Tool {
         Self { sketch: Some(Box::new(move |arguments| sketch(typed(arguments)?))), ..self }
     }
 
+    pub fn unconnected(self) -> Self {
+        Self { connects: false, ..self }
+    }
+
     fn new<A, F, T>(
         toolset: Toolset,
         name: &'static str,
@@ -149,13 +157,24 @@ impl Tool {
             Ok(Box::pin(async move { handler(context, arguments).await.map(into_step) }))
         });
         let describe = super::parameters::describe::<A>;
-        Self { name, toolset, description, effect, describe, signature: OnceLock::new(), handler, sketch: None }
+        Self {
+            name,
+            toolset,
+            description,
+            effect,
+            connects: true,
+            describe,
+            signature: OnceLock::new(),
+            handler,
+            sketch: None,
+        }
     }
 
     /// The tool's own arguments and those that dispatch adds. Built on first use, to keep start-up short.
     pub fn signature(&self) -> &Signature {
-        self.signature
-            .get_or_init(|| Signature::new((self.describe)(), !self.effect.is_read_only(), self.sketch.is_some()))
+        // What adds nothing to an instance has nothing to preview.
+        let previews = !matches!(self.effect, Effect::Read | Effect::Add([]));
+        self.signature.get_or_init(|| Signature::new((self.describe)(), previews, self.sketch.is_some()))
     }
 
     pub async fn run(&self, context: Context, arguments: &Value) -> Result<Step> {

@@ -5,5 +5,6 @@
 pub mod harness;
 
 mod hosting;
+mod local;
 mod network;
 mod settings;

@@ -6,6 +6,7 @@
 //! let message = world.user("employee").call("get_incident", json!({"number": "x"})).await.error("E_NOT_FOUND");
 //! ```
 
+mod machine;
 mod process;
 mod user;
 
@@ -18,6 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
+pub use self::machine::{Machine, Ran};
 pub use self::process::{Process, free_port, snowgate};
 pub use self::user::{Outcome, User, http};
 

@@ -1,0 +1,56 @@
+//! The tools on a user's own machine, for `stdio` and the command line.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::config::{LocalConfig, Settings};
+use crate::dispatch::{Answer, LocalCall, LocalDispatcher, View};
+use crate::error::Result;
+use crate::instances::Directory;
+use crate::mcp::{self, Backend, Listed, ToolCall};
+use crate::tools::Toolset;
+
+pub struct Workstation {
+    pub directory: Arc<Directory>,
+    pub calls: LocalDispatcher,
+}
+
+impl Workstation {
+    /// With `offers_form`, a call that finds no instance opens the form for adding one.
+    pub fn new(config: &LocalConfig, offers_form: bool) -> Self {
+        config.logs.install();
+        let directory = Directory::new(config.instances.clone(), offers_form);
+        Self { calls: LocalDispatcher::new(config.policy.clone(), directory.clone()), directory }
+    }
+}
+
+#[async_trait]
+impl Backend for Workstation {
+    fn tools(&self) -> Vec<Listed> {
+        let offered = self.calls.dispatcher.tools(View::default());
+        offered.map(|tool| Listed { tool, schema: LocalDispatcher::schema(tool) }).collect()
+    }
+
+    fn instructions(&self) -> String {
+        self.calls.dispatcher.instructions(View::default())
+    }
+
+    async fn call(&self, ToolCall { tool, arguments, asker, progress, .. }: ToolCall<'_>) -> Result<Answer> {
+        self.calls.call(LocalCall { tool, arguments, asker: Some(asker), progress }).await
+    }
+}
+
+/// Serves MCP on standard input and output, until the client leaves or stops the process.
+pub async fn stdio(settings: &Settings) -> anyhow::Result<()> {
+    let for_developers = |toolset: &Toolset| !matches!(toolset, Toolset::Itsm | Toolset::Desk);
+    let toolsets: Vec<_> = Toolset::ALL.into_iter().filter(for_developers).collect();
+    let workstation = Arc::new(Workstation::new(&LocalConfig::read(settings, &toolsets)?, true));
+    let stop = super::stop_signal()?;
+    let outcome = tokio::select! {
+        outcome = mcp::serve_stdio(workstation.clone()) => outcome,
+        () = stop => Ok(()),
+    };
+    workstation.calls.dispatcher.finish_writes().await;
+    outcome
+}

@@ -1,0 +1,71 @@
+//! The commands that work as the user, on the instances of this machine.
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::pairs::Pairs;
+use super::shell::{Consent, Shell};
+use super::{instance, keepalive, setup, update};
+use crate::app::Workstation;
+use crate::config::{LocalConfig, LocalFlags};
+use crate::tools::Toolset;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Call any tool
+    Call {
+        /// A name from `snowgate tools`
+        tool: String,
+        #[command(flatten)]
+        arguments: Pairs,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Show the current instance, its user and its gates
+    Context,
+    /// Keep the list of instances and their logins
+    #[command(subcommand)]
+    Instance(instance::Command),
+    /// Sign in to developer instances, so that they do not hibernate
+    Keepalive(keepalive::Command),
+    /// Add Snowgate to the editors and assistants on this machine
+    Setup(setup::Command),
+    /// Install the latest release
+    Update {
+        /// Only say whether there is one
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+// What each of those commands also takes.
+#[derive(Args)]
+pub struct Common {
+    /// Print JSON, and errors as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(flatten)]
+    flags: LocalFlags,
+}
+
+pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
+    let settings = common.flags.settings();
+    let mut config = LocalConfig::read(&settings, &Toolset::ALL)?;
+    // Toolsets keep an assistant's list short, which a command line has no need of.
+    config.policy.toolsets = Toolset::ALL.into();
+    let shell = Shell { station: Workstation::new(&config, false), settings, json: common.json };
+    let code = match command {
+        Command::Call { tool, arguments, consent } => shell.run(&tool, arguments.read()?.into(), &consent).await,
+        Command::Context => shell.run("get_context", json!({}), &Consent::default()).await,
+        Command::Instance(command) => instance::run(&shell, command).await,
+        Command::Keepalive(command) => keepalive::run(&shell, command).await,
+        Command::Setup(command) => setup::run(&shell, command),
+        Command::Update { check } => return tokio::task::block_in_place(|| update::run(&shell, check)),
+    }?;
+    if config.update_check {
+        tokio::task::block_in_place(|| update::hint(&shell));
+    }
+    Ok(code)
+}

@@ -1,0 +1,53 @@
+//! `name=value` on a command line, and values that come from files.
+
+use std::io::Read;
+
+use anyhow::{Context, bail};
+use clap::Args;
+
+use crate::Object;
+use crate::files;
+use crate::text::quoted;
+
+#[derive(Args)]
+pub struct Pairs {
+    #[arg(value_name = "NAME=VALUE")]
+    pairs: Vec<String>,
+    /// Take a value from a file, or from standard input with -
+    #[arg(long = "file", value_name = "NAME=PATH")]
+    files: Vec<String>,
+}
+
+impl Pairs {
+    pub fn read(&self) -> anyhow::Result<Object> {
+        let typed = self.pairs.iter().map(|pair| split(pair).map(|(name, value)| (name, value.to_owned())));
+        let from_files =
+            self.files.iter().map(|pair| split(pair).and_then(|(name, path)| Ok((name, read_text(path)?))));
+        let mut values = Object::new();
+        for pair in typed.chain(from_files) {
+            let (name, value) = pair?;
+            if values.insert(name.into(), value.into()).is_some() {
+                bail!("{name} is given twice");
+            }
+        }
+        Ok(values)
+    }
+}
+
+fn split(pair: &str) -> anyhow::Result<(&str, &str)> {
+    let parts = pair.split_once('=').filter(|(name, _)| !name.is_empty());
+    parts.with_context(|| format!("{} is not name=value; put a value with blanks in quotes", quoted(pair)))
+}
+
+/// A file's text, or for `-` standard input's. Empty text is refused: it usually means that an earlier command failed.
+pub fn read_text(path: &str) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    let read = match path {
+        "-" => std::io::stdin().read_to_end(&mut bytes),
+        _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    let source = if path == "-" { "standard input" } else { path };
+    let text = read.and_then(|_| files::text(&bytes)).with_context(|| format!("cannot read {source}"))?;
+    anyhow::ensure!(!text.trim().is_empty(), "{source} is empty");
+    Ok(text)
+}

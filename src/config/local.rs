@@ -1,0 +1,63 @@
+//! The settings of `stdio` and the command line.
+
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy;
+use tracing::Level;
+
+use super::{Faults, Settings};
+use crate::dispatch::{Gates, Policy};
+use crate::instances::{DEFAULT_SOURCE, Home, Options};
+use crate::telemetry::Logs;
+use crate::tools::{Class, Toolset};
+use crate::upstream::{InstanceUrl, Token, Transport};
+
+pub struct LocalConfig {
+    pub policy: Policy,
+    pub instances: Options,
+    pub logs: Logs,
+    pub update_check: bool,
+}
+
+impl LocalConfig {
+    /// `toolsets` applies where none is set.
+    pub fn read(settings: &Settings, toolsets: &[Toolset]) -> Result<Self, Faults> {
+        settings.read(|reader| {
+            let mut gates = Gates::local();
+            for class in Class::ALL {
+                gates.set(class, gates.get(class).gate, DEFAULT_SOURCE);
+            }
+            let policy = reader.policy(toolsets, gates);
+            let url: Option<InstanceUrl> = reader.parse("SERVICENOW_INSTANCE_URL", str::parse);
+            if reader.text("SERVICENOW_TOKEN").is_some() {
+                reader.require("SERVICENOW_INSTANCE_URL", "SERVICENOW_TOKEN");
+            }
+            let token = url.as_ref().and_then(|url| {
+                reader.parse("SERVICENOW_TOKEN", |text| {
+                    Token::new(url, text.strip_prefix("Bearer ").unwrap_or(text))
+                        .ok_or("holds a blank or a character that no token has")
+                })
+            });
+            let usual = || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("snowgate"));
+            let home = reader.text("SNOWGATE_HOME").map(PathBuf::from).or_else(usual);
+            if home.is_none() {
+                reader.require("SNOWGATE_HOME", "a user without a home folder");
+            }
+            let (transport, logs) = (Transport::new(reader.network()), reader.logs(Level::WARN));
+            let callback_port = reader.number("SNOWGATE_CALLBACK_PORT", 1..=u16::MAX);
+            let update_check = reader.switch("SNOWGATE_UPDATE_CHECK")?;
+            let policy = policy?;
+            let instances = Options {
+                home: Home(home?),
+                transport,
+                chosen: reader.text("SNOWGATE_INSTANCE").map(String::from),
+                url,
+                token,
+                gates: policy.gates.clone(),
+                timeout: policy.call_timeout,
+                callback_port: callback_port?,
+            };
+            Some(Self { policy, instances, logs, update_check })
+        })
+    }
+}

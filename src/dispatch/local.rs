@@ -1,0 +1,120 @@
+//! Calls on a user's own machine, where each names one of several instances and passes that instance's gates.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::{Answer, Asker, Call, Dispatcher, Gates, Policy, View, arguments, find_tool};
+use crate::Object;
+use crate::digest::Digest;
+use crate::error::{Code, Error, Result};
+use crate::tools::{Instances, Local, Progress, Tool};
+use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
+
+pub struct Connection {
+    pub name: String,
+    pub upstream: Arc<dyn Upstream>,
+    pub gates: Gates,
+}
+
+#[async_trait]
+pub trait Connector: Instances {
+    /// The named instance, or else the current one.
+    async fn connect(&self, name: Option<&str>) -> Result<Connection>;
+
+    /// Whether a caller who names no instance could be mistaken about which is current.
+    fn is_ambiguous(&self) -> Result<bool>;
+}
+
+pub struct LocalDispatcher {
+    pub dispatcher: Dispatcher,
+    connector: Arc<dyn Connector>,
+}
+
+pub struct LocalCall<'a> {
+    pub tool: &'a str,
+    pub arguments: Object,
+    pub asker: Option<&'a dyn Asker>,
+    pub progress: Option<Progress>,
+}
+
+impl LocalDispatcher {
+    pub fn new(policy: Policy, connector: Arc<dyn Connector>) -> Self {
+        Self { dispatcher: Dispatcher::new(policy), connector }
+    }
+
+    /// The tool's `inputSchema`, with `instance`.
+    pub fn schema(tool: &Tool) -> Arc<Object> {
+        let mut schema = tool.signature().schema.clone();
+        if tool.connects {
+            let instance = json!({"type": "string", "description": "Default: the current one"});
+            Arc::make_mut(&mut schema)["properties"]["instance"] = instance;
+        }
+        schema
+    }
+
+    pub async fn call(&self, call: LocalCall<'_>) -> Result<Answer> {
+        let LocalCall { tool, mut arguments, asker, progress } = call;
+        let view = View::default();
+        let tool = find_tool(tool, self.dispatcher.tools(view))?;
+        self.dispatcher.policy.offers(tool, view)?;
+        let instance = arguments.shift_remove("instance").filter(|name| !arguments::is_absent(name));
+        let instance = instance.map(arguments::text).transpose().map_err(|error| error.about("instance"))?;
+        let Connection { name, upstream, gates } = if tool.connects {
+            self.check_target(tool, &arguments, instance.is_some())?;
+            self.connector.connect(instance.as_deref()).await?
+        } else {
+            if let Some(name) = instance.filter(|_| tool.signature().parameters.iter().any(|p| p.name == "name")) {
+                arguments.entry("name").or_insert(name.into());
+            }
+            let nowhere = Nowhere("http://localhost".parse().map_err(Error::invalid)?);
+            Connection { name: String::new(), upstream: Arc::new(nowhere), gates: self.dispatcher.policy.gates.clone() }
+        };
+        let dispatcher = Dispatcher {
+            policy: Policy { gates, ..self.dispatcher.policy.clone() },
+            local: Some(Local { instances: self.connector.clone(), name: name.clone() }),
+            ..self.dispatcher.clone()
+        };
+        let outcome = dispatcher.call(Call { tool: tool.name, arguments, view, upstream, asker, progress }).await;
+        outcome.map_err(|error| if tool.connects { error.with("instance", name) } else { error })
+    }
+
+    /// The current instance may have changed since the preview that the user agreed to.
+    fn check_target(&self, tool: &Tool, given: &Object, named: bool) -> Result<()> {
+        let has = |name: &str| given.get(name).filter(|value| !arguments::is_absent(value));
+        let confirms = !tool.effect.is_read_only() && arguments::confirms(given);
+        if confirms && !named && has("preview_id").is_none() && self.connector.is_ambiguous()? {
+            return Err(Error::invalid(
+                "There are several instances, so a confirmed write must give instance or the preview_id of its \
+                 preview. Nothing was written.",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Puts the instance's name first in a result.
+pub(super) fn name_instance(json: &mut Value, local: Option<&Local>) {
+    if let Some((fields, local)) = json.as_object_mut().zip(local.filter(|local| !local.name.is_empty())) {
+        fields.shift_insert(0, "instance".into(), local.name.as_str().into());
+    }
+}
+
+/// The upstream of a tool that works without an instance.
+struct Nowhere(InstanceUrl);
+
+#[async_trait]
+impl Upstream for Nowhere {
+    fn instance(&self) -> &InstanceUrl {
+        &self.0
+    }
+
+    fn credential(&self) -> Digest {
+        Digest([0; 32])
+    }
+
+    async fn send(&self, _: Request) -> Result<Reply, Failure> {
+        Err(Failure::not_run(Code::Internal.error("This tool has no instance.")))
+    }
+}

@@ -1,0 +1,73 @@
+//! Signing in on the instance's own page: the authorization code flow with PKCE. We never see the password.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Query;
+use axum::routing::get;
+use http::StatusCode;
+use oauth2::PkceCodeChallenge;
+
+use super::file::Method;
+use super::page::{self, Waiting};
+use super::{Directory, Draft, Saved, oauth};
+use crate::error::{Code, Result};
+use crate::seal::random_text;
+use crate::text::quoted;
+
+impl Directory {
+    /// The redirect URL that an OAuth client needs for signing in in the browser.
+    pub fn callback_url(&self) -> String {
+        format!("http://127.0.0.1:{}/callback", self.callback_port)
+    }
+
+    /// Listens for the instance's answer, and gives the address to send the user to.
+    pub async fn add_in_browser(self: &Arc<Self>, mut draft: Draft) -> Result<Waiting> {
+        self.check_draft(&draft).await?;
+        draft.entry.auth = Method::Browser;
+        let (listener, _) =
+            page::listen(self.callback_port).await.map_err(|error| error.about("SNOWGATE_CALLBACK_PORT"))?;
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+        let (state, redirect) = (random_text(), self.callback_url());
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("response_type", "code"), ("client_id", &draft.entry.client_id), ("state", &state)])
+            .extend_pairs([("code_challenge", challenge.as_str()), ("code_challenge_method", "S256")])
+            .append_pair("redirect_uri", &redirect)
+            .finish();
+        let url = format!("{}/oauth_auth.do?{query}", draft.entry.url);
+
+        let (directory, verifier) = (self.clone(), verifier.into_secret());
+        Ok(Waiting::on(url, listener, |finish| {
+            let callback = move |Query(answer): Query<HashMap<String, String>>| async move {
+                if answer.get("state") != Some(&state) {
+                    return page::failed(StatusCode::FORBIDDEN, "This answer belongs to another sign-in.");
+                }
+                finish.with(directory.redeem(draft, &answer, &verifier).await)
+            };
+            Router::new().route("/callback", get(callback))
+        }))
+    }
+
+    async fn redeem(&self, mut draft: Draft, answer: &HashMap<String, String>, verifier: &str) -> Result<Saved> {
+        let Some(code) = answer.get("code") else {
+            let why = quoted(answer.get("error").map_or("no code", String::as_str));
+            return Err(Code::UserRejected.error(format!("The instance did not allow the sign-in: {why}.")));
+        };
+        let redirect = self.callback_url();
+        let form = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", &redirect),
+            ("code_verifier", verifier),
+        ];
+        if !oauth::grant(&self.transport, &draft.entry, &mut draft.secrets, &form).await? {
+            let why = "The instance refused the code. Check the client's secret, or that it is a public client.";
+            return Err(Code::Unauthorized.error(why));
+        }
+        self.verify(&mut draft).await?;
+        let brief = "The instance gave no refresh token, so this sign-in ends soon. Use a client that has a secret.";
+        let notes = Vec::from_iter(draft.secrets.refresh_token.is_empty().then(|| brief.into()));
+        self.save(draft, notes).await
+    }
+}

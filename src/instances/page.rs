@@ -1,0 +1,110 @@
+//! Short-lived web pages on loopback, for the user's own browser.
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::response::{Html, IntoResponse, Response};
+use http::StatusCode;
+use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::Saved;
+use crate::error::{Code, Result};
+
+const LIFE: Duration = Duration::from_secs(15 * 60);
+
+pub(super) async fn listen(port: u16) -> Result<(TcpListener, String)> {
+    let listener = TcpListener::bind(("127.0.0.1", port)).await;
+    let bound =
+        listener.and_then(|listener| listener.local_addr().map(|address| (listener, format!("http://{address}"))));
+    bound.map_err(|cause| Code::CommandFailed.error(format!("Cannot listen on 127.0.0.1:{port}: {cause}.")))
+}
+
+/// A page that waits for the user. It closes at its outcome, at the end of its life, or when this is dropped.
+pub struct Waiting {
+    pub url: String,
+    task: JoinHandle<Option<Result<Saved>>>,
+    close: DropGuard,
+}
+
+/// Hands a page's outcome to whoever waits for it.
+#[derive(Clone)]
+pub(super) struct Finish(mpsc::UnboundedSender<Result<Saved>>);
+
+impl Waiting {
+    pub(super) fn on(url: String, listener: TcpListener, router: impl FnOnce(Finish) -> Router) -> Self {
+        let (sender, mut outcomes) = mpsc::unbounded_channel();
+        let close = CancellationToken::new();
+        let server =
+            axum::serve(listener, router(Finish(sender))).with_graceful_shutdown(close.clone().cancelled_owned());
+        let (server, closing) = (tokio::spawn(server.into_future()), close.clone());
+        let task = tokio::spawn(async move {
+            let outcome = tokio::time::timeout(LIFE, outcomes.recv()).await.ok().flatten();
+            closing.cancel();
+            // The last page must go out, but a browser may also hold a spare connection that it never uses.
+            tokio::time::timeout(Duration::from_secs(1), server).await.ok();
+            outcome
+        });
+        Self { url, task, close: close.drop_guard() }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.close.token().is_cancelled()
+    }
+
+    pub async fn outcome(self) -> Result<Saved> {
+        let late = || Code::Timeout.error("Nobody signed in within 15 minutes, and nothing was saved.");
+        self.task.await.ok().flatten().unwrap_or_else(|| Err(late()))
+    }
+}
+
+impl Finish {
+    /// Gives the page that tells the user.
+    pub fn with(&self, outcome: Result<Saved>) -> Response {
+        let response = match &outcome {
+            Ok(saved) => {
+                let lines = std::iter::once(saved.summary()).chain(saved.notes.iter().cloned());
+                let body: String = lines.map(|line| format!("<p>{}", escape(&line))).collect();
+                page(StatusCode::OK, "Connected", &format!("{body}<p>You can close this tab."))
+            }
+            Err(error) => failed(StatusCode::BAD_REQUEST, &error.message),
+        };
+        self.0.send(outcome).ok();
+        response
+    }
+}
+
+/// Opens the user's browser if there is one. The address is always shown as well.
+pub fn open_browser(url: &str) {
+    let url = url.to_owned();
+    std::thread::spawn(move || webbrowser::open(&url));
+}
+
+pub(super) fn page(status: StatusCode, title: &str, body: &str) -> Response {
+    let headers = [
+        (CONTENT_SECURITY_POLICY, "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"),
+        (REFERRER_POLICY, "same-origin"),
+        (CACHE_CONTROL, "no-store"),
+    ];
+    let html = format!(
+        "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>\
+         <title>{title} - Snowgate</title><style>{}</style><main><h1>{title}</h1>{body}</main>",
+        include_str!("page.css")
+    );
+    (status, headers, Html(html)).into_response()
+}
+
+pub(super) fn failed(status: StatusCode, why: &str) -> Response {
+    page(status, "Not connected", &alert(why))
+}
+
+pub(super) fn alert(text: &str) -> String {
+    format!("<p role=alert>{}</p>", escape(text))
+}
+
+pub(super) fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace('\'', "&#39;")
+}

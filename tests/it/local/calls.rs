@@ -1,0 +1,62 @@
+//! `call` and `stdio`, on a token from the environment.
+
+use serde_json::{Value, json};
+
+use super::sim;
+use crate::harness::Machine;
+
+#[test]
+fn a_token_in_the_environment_needs_and_leaves_no_stored_state() {
+    let sim = sim();
+    let machine = Machine::with_token(&sim, "agent");
+    let me = machine.json(&["call", "whoami"]);
+    assert_eq!((&me["instance"], &me["record"]["user_name"]), (&json!("env"), &json!("agent")));
+    assert!(machine.run(&["call", "whoami"]).ok().contains("user_name: agent"));
+    assert_eq!(std::fs::read_dir(machine.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn faults_go_to_stderr_with_their_cause() {
+    let sim = sim();
+    let machine = Machine::with_token(&sim, "agent");
+    assert_eq!(machine.run(&["call", "whoamI"]).fails("Did you mean whoami").stdout, "");
+    machine.run(&["call", "whoami", "loose"]).fails("is not name=value");
+    machine.run(&["call", "use_instance", "name=a", "name=b"]).fails("name is given twice");
+    let error: Value = serde_json::from_str(&machine.run(&["call", "whoami", "x=1", "--json"]).stderr).unwrap();
+    assert_eq!(error["error"]["code"], "E_INVALID_PARAMS");
+
+    Machine::new().run(&["context"]).fails("snowgate instance add");
+    Machine::new().env("SERVICENOW_TOKEN", "t").run(&["context"]).fails("SERVICENOW_INSTANCE_URL is not set");
+    Machine::new().env("SERVICENOW_INSTANCE_URL", sim.url()).run(&["context"]).fails("SERVICENOW_TOKEN is not set");
+}
+
+#[test]
+fn a_dotenv_file_in_the_working_folder_is_not_read() {
+    let sim = sim();
+    let machine = Machine::with_token(&sim, "agent");
+    machine.write(".env", "SNOWGATE_GATE_DELETE=auto\n");
+    let gates = machine.stdio().call("get_context", json!({}))["gates"].clone();
+    assert_eq!(gates[2], json!({"class": "delete", "gate": "approve", "set_by": "default"}));
+}
+
+#[test]
+fn stdio_offers_the_developer_toolsets_and_each_tool_takes_an_instance() {
+    let sim = sim();
+    let mut editor = Machine::with_token(&sim, "admin").stdio();
+    let listed = editor.request("tools/list", json!({}));
+    let tool = |name: &str| listed["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == name);
+    assert!(tool("whoami").is_none());
+    assert!(tool("get_context").unwrap()["inputSchema"]["properties"]["instance"].is_object());
+    assert!(tool("add_instance").unwrap()["inputSchema"]["properties"]["confirm"].is_null());
+    assert_eq!(editor.call("get_context", json!({"instance": "ENV"}))["user"], "admin");
+    assert_eq!(editor.call("get_context", json!({"instance": "other"}))["error"]["code"], "E_NOT_FOUND");
+}
+
+#[test]
+fn completions_and_a_tools_arguments_need_no_instance() {
+    let machine = Machine::new();
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert!(machine.run(&["completions", shell]).ok().contains("setup-auth"));
+    }
+    assert!(machine.run(&["tools", "remove_instance"]).ok().contains("From list_instances"));
+}
