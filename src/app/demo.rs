@@ -3,9 +3,11 @@
 use std::net::Ipv4Addr;
 
 use anyhow::Context;
+use secrecy::ExposeSecret;
+use serde_json::json;
 use snowgate_sim::{DEMO_USERS, Options, Profile, Scale, Sim};
 
-use crate::config::{ServeConfig, Settings, Source};
+use crate::config::{AuthConfig, BrokerConfig, ServeConfig, Settings, Source};
 use crate::dispatch::Gates;
 use crate::seal;
 use crate::tools::Class;
@@ -23,14 +25,35 @@ pub async fn demo(settings: Settings) -> anyhow::Result<()> {
         .with("SERVICENOW_INSTANCE_URL", sim.url())
         .or(Source::Default, defaults)
         .or(Source::Default, Class::ALL.map(|class| (Gates::variable(class), "auto")));
-    let config = ServeConfig::read(&settings)?;
+    let brokered = settings.get("SNOWGATE_AUTH").is_some_and(|mode| mode.eq_ignore_ascii_case("broker"));
+    let secret = seal::random_text();
+    let registration = [
+        ("SNOWGATE_PUBLIC_URL", local.as_str()),
+        ("SNOWGATE_CLIENT_ID", "snowgate"),
+        ("SNOWGATE_CLIENT_SECRET", &secret),
+    ];
+    let config = ServeConfig::read(&settings.or(Source::Default, registration.into_iter().filter(|_| brokered)))?;
     let url = format!("{}/mcp", config.public_url.as_ref().map_or(&local, |url| &url.base));
-    println!("Snowgate is serving a simulated instance at {url}\n\n{}\n{}", tokens(), things_to_try(&url));
+    println!("Snowgate is serving a simulated instance at {url}\n");
+    if let AuthConfig::Broker(BrokerConfig { public_url, registration, .. }) = &config.auth {
+        let (id, secret) = (&registration.client_id, registration.client_secret.expose_secret());
+        let redirect = format!("{}/oauth/callback", public_url.base);
+        sim.insert(
+            "oauth_entity",
+            json!({"name": "Snowgate", "client_id": id, "client_secret": secret, "redirect_url": redirect}),
+        );
+        println!(
+            "Give that URL to an MCP client, such as `npx @modelcontextprotocol/inspector`, and sign in as agent, \
+             employee or admin. The password is demo-agent, and so on."
+        );
+    } else {
+        println!("{}\n{}", tokens(), things_to_try(&url));
+    }
     super::run(config, listener).await
 }
 
 /// `generate` is a number of incidents and a seed.
-pub async fn sim(port: u16, custom: bool, generate: Option<(usize, u64)>) -> anyhow::Result<()> {
+pub async fn sim(port: u16, custom: bool, generate: Option<(usize, u64)>, latency_ms: u64) -> anyhow::Result<()> {
     let options = Options {
         profile: if custom { Profile::Custom } else { Profile::Standard },
         generate: generate.map(|(incidents, seed)| Scale { incidents, seed }),
@@ -38,6 +61,7 @@ pub async fn sim(port: u16, custom: bool, generate: Option<(usize, u64)>) -> any
     let stop = super::stop_signal()?;
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port));
     let sim = Sim::start_on(listener.with_context(|| format!("cannot listen on port {port}"))?, options)?;
+    sim.switch(|switches| switches.latency = std::time::Duration::from_millis(latency_ms));
     println!("A simulated instance is at {}\n\n{}", sim.url(), tokens());
     stop.await;
     Ok(())

@@ -25,7 +25,8 @@ impl Gateway {
         let transport = Transport::new(config.network.clone());
         transport.client(config.instance.as_str())?;
         let dispatcher = Arc::new(Dispatcher::new(config.policy.clone()));
-        let endpoint = Endpoint::new(config, Authenticator::new(config), dispatcher.clone(), transport);
+        let auth = Authenticator::new(config, transport.clone())?;
+        let endpoint = Endpoint::new(config, auth, dispatcher.clone(), transport);
         let draining = CancellationToken::new();
         let router = http::router(config, Arc::new(endpoint), draining.clone());
         Ok(Self { router, dispatcher, draining, drain_delay: config.drain_delay })

@@ -6,13 +6,13 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use http::header::{HOST, WWW_AUTHENTICATE};
+use http::header::{HOST, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::uri::Authority;
 use http::{HeaderMap, StatusCode, Uri};
 use serde_json::{Value, json};
 
-use super::{Authenticator, Denial};
-use crate::config::is_loopback;
+use super::{Authenticator, Denial, Mode, broker};
+use crate::config::{is_loopback, secure_url};
 use crate::dispatch::View;
 use crate::telemetry::{self, Refusal};
 
@@ -27,22 +27,56 @@ pub(super) fn routes() -> Router<Arc<Authenticator>> {
         .route(&format!("{SERVER}/{{*path}}"), get(server))
 }
 
-pub(super) fn challenge(auth: &Authenticator, denial: &Denial, host: Option<&str>, path: &str) -> Response {
+pub(super) fn challenge(auth: &Authenticator, denial: Denial, host: Option<&str>, path: &str) -> Response {
     telemetry::refused(Refusal::Unauthenticated);
-    let (error, description) = match denial {
-        Denial::NoToken => (None, "Sign in, and send the token in the header Authorization: Bearer TOKEN."),
-        Denial::BadToken(why) => (Some("invalid_token"), *why),
+    let body = |error: &str, description: &str| Json(json!({"error": error, "error_description": description}));
+    let (status, error, description) = match denial {
+        Denial::NoToken => {
+            (StatusCode::UNAUTHORIZED, None, "Sign in, and send the header Authorization: Bearer TOKEN.")
+        }
+        Denial::BadToken(why) => (StatusCode::UNAUTHORIZED, Some("invalid_token"), why),
+        Denial::Scope => (
+            StatusCode::FORBIDDEN,
+            Some("insufficient_scope"),
+            "Send a user's access token that has the gateway's scope.",
+        ),
+        Denial::Forbidden(why) => return (StatusCode::FORBIDDEN, body("access_denied", why)).into_response(),
+        Denial::Outage => {
+            let body = body(
+                "temporarily_unavailable",
+                "The sign-in cannot be checked just now. Keep the token and try again.",
+            );
+            return (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "5")], body).into_response();
+        }
     };
     let parameters = [
         ("realm", Some("snowgate".into())),
         ("error", error.map(String::from)),
         ("resource_metadata", base(auth, host).map(|base| format!("{base}{RESOURCE}{path}"))),
+        ("scope", scope(auth, View::of_path(path).unwrap_or_default()).map(String::from)),
     ];
     let parameters: Vec<_> =
         parameters.into_iter().filter_map(|(name, value)| Some(format!("{name}=\"{}\"", value?))).collect();
-    let body = json!({"error": error.unwrap_or("unauthorized"), "error_description": description});
-    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, format!("Bearer {}", parameters.join(", ")))], Json(body))
-        .into_response()
+    let header = [(WWW_AUTHENTICATE, format!("Bearer {}", parameters.join(", ")))];
+    (status, header, body(error.unwrap_or("unauthorized"), description)).into_response()
+}
+
+/// The scope that a client should ask for.
+fn scope(auth: &Authenticator, view: View) -> Option<&str> {
+    match &auth.mode {
+        Mode::Passthrough => None,
+        Mode::Jwt(validator) | Mode::Exchange(validator, _) => validator.config.scope.as_deref(),
+        Mode::Broker(_) => Some(broker::scope_name(view.read_only)),
+    }
+}
+
+/// The issuers that publish metadata of their own. The instance is not among them.
+fn providers(auth: &Authenticator) -> Vec<&str> {
+    let (Mode::Jwt(validator) | Mode::Exchange(validator, _)) = &auth.mode else { return Vec::new() };
+    let issuers = validator.issuers.iter().map(|keys| keys.issuer.as_str());
+    issuers
+        .filter(|issuer| secure_url(issuer).is_ok() && issuer.trim_end_matches('/') != auth.instance.as_str())
+        .collect()
 }
 
 /// Our own address. A request's word for it counts only where that is this machine.
@@ -62,24 +96,36 @@ fn base_of(auth: &Authenticator, headers: &HeaderMap) -> Result<String, (StatusC
 async fn resource(State(auth): State<Arc<Authenticator>>, uri: Uri, headers: HeaderMap) -> Document {
     let base = base_of(&auth, &headers)?;
     let path = uri.path().rfind("/mcp").map_or("/mcp", |at| &uri.path()[at..]);
-    View::of_path(path).map_err(|_| (StatusCode::NOT_FOUND, "There is no such MCP address.\n"))?;
-    Ok(Json(json!({
+    let view = View::of_path(path).map_err(|_| (StatusCode::NOT_FOUND, "There is no such MCP address.\n"))?;
+    let providers = providers(&auth);
+    let mut document = json!({
         "resource": format!("{base}{path}"),
         "resource_name": "ServiceNow through Snowgate",
-        "authorization_servers": [base],
+        "authorization_servers": if providers.is_empty() { vec![base.as_str()] } else { providers },
         "bearer_methods_supported": ["header"],
-    })))
+    });
+    if let Some(scope) = scope(&auth, view) {
+        document["scopes_supported"] = json!([scope]);
+    }
+    Ok(Json(document))
 }
 
-/// An instance publishes no such document, so we describe its endpoints for it.
 async fn server(State(auth): State<Arc<Authenticator>>, headers: HeaderMap) -> Document {
-    Ok(Json(json!({
-        "issuer": base_of(&auth, &headers)?,
-        "authorization_endpoint": format!("{}/oauth_auth.do", auth.instance),
-        "token_endpoint": format!("{}/oauth_token.do", auth.instance),
-        "response_types_supported": ["code"],
-        "grant_types_supported": ["authorization_code", "refresh_token"],
-        "code_challenge_methods_supported": ["S256"],
-        "token_endpoint_auth_methods_supported": ["client_secret_post", "none"],
-    })))
+    let mut document = match &auth.mode {
+        Mode::Broker(broker) => broker.metadata(),
+        // An instance publishes no such document, so we describe its endpoints for it.
+        _ if providers(&auth).is_empty() => json!({
+            "authorization_endpoint": format!("{}/oauth_auth.do", auth.instance),
+            "token_endpoint": format!("{}/oauth_token.do", auth.instance),
+            "token_endpoint_auth_methods_supported": ["client_secret_post", "none"],
+        }),
+        _ => {
+            return Err((StatusCode::NOT_FOUND, "Sign in at the issuer that the protected resource metadata names.\n"));
+        }
+    };
+    document["issuer"] = base_of(&auth, &headers)?.into();
+    document["response_types_supported"] = json!(["code"]);
+    document["grant_types_supported"] = json!(["authorization_code", "refresh_token"]);
+    document["code_challenge_methods_supported"] = json!(["S256"]);
+    Ok(Json(document))
 }

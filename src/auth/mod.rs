@@ -1,6 +1,11 @@
-//! Turns a request into a caller. Nothing past this module knows how.
+//! Turns a request into a caller. Nothing past this module knows which of the four ways did.
 
+mod broker;
 mod discovery;
+mod exchange;
+mod jwt;
+mod keys;
+mod outbound;
 
 use std::sync::Arc;
 
@@ -9,9 +14,13 @@ use axum::response::Response;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 
-use crate::config::{PublicUrl, ServeConfig};
+use self::broker::Broker;
+use self::exchange::Exchange;
+use self::jwt::Validator;
+use self::outbound::Outbound;
+use crate::config::{AuthConfig, Grant, PublicUrl, ServeConfig};
 use crate::digest::Digest;
-use crate::upstream::{InstanceUrl, Token};
+use crate::upstream::{InstanceUrl, Token, Transport};
 
 pub struct Caller {
     /// What the instance will be shown.
@@ -22,36 +31,101 @@ pub struct Caller {
 }
 
 /// Why a request has no caller.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Copy)]
 pub enum Denial {
     NoToken,
     /// Says what is wrong with the token. Signing in again may help.
     BadToken(&'static str),
+    Scope,
+    /// Signing in again will not help.
+    Forbidden(&'static str),
+    /// The token may be good, but whoever could say so is not answering.
+    Outage,
+}
+
+enum Mode {
+    Passthrough,
+    Jwt(Validator),
+    Exchange(Validator, Box<Exchange>),
+    Broker(Arc<Broker>),
 }
 
 pub struct Authenticator {
+    mode: Mode,
     instance: InstanceUrl,
     public_url: Option<PublicUrl>,
 }
 
 impl Authenticator {
-    pub fn new(config: &ServeConfig) -> Arc<Self> {
-        Arc::new(Self { instance: config.instance.clone(), public_url: config.public_url.clone() })
+    pub fn new(config: &ServeConfig, transport: Transport) -> anyhow::Result<Arc<Self>> {
+        let (instance, outbound) = (config.instance.clone(), Outbound::new(transport));
+        let mode = match config.auth.clone() {
+            AuthConfig::Passthrough => Mode::Passthrough,
+            AuthConfig::Jwt(jwt) => Mode::Jwt(Validator::new(jwt, None, &outbound)),
+            AuthConfig::Exchange(jwt, exchange) => {
+                let claim = match &exchange.grant {
+                    Grant::JwtBearer { user_claim, .. } => Some(user_claim.clone()),
+                    Grant::OnBehalfOf { .. } => None,
+                };
+                let validator = Validator::new(jwt, claim, &outbound);
+                Mode::Exchange(validator, Box::new(Exchange::new(*exchange, instance.clone(), outbound)))
+            }
+            AuthConfig::Broker(broker) => Mode::Broker(Arc::new(Broker::new(broker, &instance, outbound)?)),
+        };
+        Ok(Arc::new(Self { mode, instance, public_url: config.public_url.clone() }))
     }
 
     pub async fn caller(&self, headers: &HeaderMap) -> Result<Caller, Denial> {
-        let token = Token::new(&self.instance, bearer(headers)?).ok_or(Denial::BadToken("The token is malformed."))?;
-        Ok(Caller { key: token.digest(), token, read_only: false })
+        let presented = bearer(headers)?;
+        let carry = |token| Token::new(&self.instance, token).ok_or(Denial::BadToken("The token is malformed."));
+        match &self.mode {
+            Mode::Passthrough => carry(presented).map(|token| Caller { key: token.digest(), token, read_only: false }),
+            Mode::Jwt(validator) => {
+                let token = carry(presented)?;
+                Ok(Caller { key: validator.check(presented, token.digest()).await?.key, token, read_only: false })
+            }
+            Mode::Exchange(validator, exchange) => {
+                let subject = validator.check(presented, Digest::of([presented])).await?;
+                Ok(Caller { token: exchange.token(&subject, presented).await?, key: subject.key, read_only: false })
+            }
+            Mode::Broker(broker) => {
+                let access =
+                    broker.access(presented).ok_or(Denial::BadToken("The token has expired or is not ours."))?;
+                carry(&access.token).map(|token| Caller { key: token.digest(), token, read_only: access.read_only })
+            }
+        }
+    }
+
+    /// Notes that the instance refused this caller's token, and gives what to tell the client.
+    pub async fn refused_upstream(&self, caller: &Caller) -> Denial {
+        if let Mode::Exchange(_, exchange) = &self.mode {
+            exchange.forget(caller.key).await;
+        }
+        Denial::BadToken("The instance did not accept the token. Refresh it or sign in again.")
     }
 
     /// The answer to a request for `path` that has no caller.
-    pub fn deny(&self, denial: &Denial, host: Option<&str>, path: &str) -> Response {
+    pub fn deny(&self, denial: Denial, host: Option<&str>, path: &str) -> Response {
         discovery::challenge(self, denial, host, path)
     }
 
-    /// The routes by which a client learns how to sign in.
+    /// The routes by which a client learns how to sign in, and does so.
     pub fn routes(self: &Arc<Self>) -> Router {
-        discovery::routes().with_state(self.clone())
+        let discovery = discovery::routes().with_state(self.clone());
+        match &self.mode {
+            Mode::Broker(broker) => discovery.merge(broker::routes().with_state(broker.clone())),
+            _ => discovery,
+        }
+    }
+
+    /// Fetches each issuer's keys, and says what went wrong for any.
+    pub async fn fetch_keys(&self) -> Vec<(&str, Result<(), String>)> {
+        let (Mode::Jwt(validator) | Mode::Exchange(validator, _)) = &self.mode else { return Vec::new() };
+        let fetches = validator
+            .issuers
+            .iter()
+            .map(|keys| async { (keys.issuer.as_str(), keys.refresh().await.map_err(|setback| setback.to_string())) });
+        futures::future::join_all(fetches).await
     }
 }
 

@@ -53,6 +53,9 @@ enum Command {
         /// The seed of the generated instance
         #[arg(long, default_value_t = 1, requires = "generate")]
         seed: u64,
+        /// Delay every reply by this many milliseconds
+        #[arg(long, value_name = "MS", default_value_t = 0)]
+        latency: u64,
     },
     /// Serve MCP on standard input and output, for an editor or assistant on this machine
     Stdio(LocalFlags),
@@ -95,8 +98,8 @@ async fn run(command: Command, matches: &clap::ArgMatches) -> anyhow::Result<Exi
         Command::Demo(flags) => app::demo(flags.settings()).await,
         Command::Serve(flags) => app::serve(&flags.settings().or_dotenv(Path::new(".env"))).await,
         #[cfg(feature = "demo")]
-        Command::Sim { port, custom, generate, seed } => {
-            app::sim(port, custom, generate.map(|incidents| (incidents, seed))).await
+        Command::Sim { port, custom, generate, seed, latency } => {
+            app::sim(port, custom, generate.map(|incidents| (incidents, seed)), latency).await
         }
         Command::Stdio(flags) => app::stdio(&flags.settings()).await,
         Command::Local(command) => return local::run(command, Common::from_arg_matches(matches)?).await,

@@ -1,6 +1,7 @@
 //! Settings. Each is an environment variable and, unless secret, a flag. All faults are reported together.
 
 mod address;
+mod auth;
 mod dotenv;
 mod flags;
 mod local;
@@ -15,6 +16,9 @@ use reqwest::{Certificate, NoProxy, Proxy};
 use tracing::Level;
 
 pub use self::address::{Origins, PublicUrl, is_loopback, secure_url};
+pub use self::auth::{
+    AuthConfig, BrokerConfig, ExchangeConfig, Grant, JwtConfig, KeySource, PresetClient, Registration,
+};
 pub use self::flags::{LocalFlags, ServeFlags};
 pub use self::local::LocalConfig;
 pub use self::serve::{Listen, ServeConfig};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tracing::Level;
 
-use super::{Faults, Origins, PublicUrl, Reader, Settings};
+use super::{AuthConfig, Faults, Origins, PublicUrl, Reader, Settings};
 use crate::dispatch::{Gate, Gates, Policy};
 use crate::seal::KeyRing;
 use crate::telemetry::{Exports, Logs};
@@ -24,6 +24,7 @@ pub struct ServeConfig {
     pub listen: Listen,
     pub public_url: Option<PublicUrl>,
     pub origins: Origins,
+    pub auth: AuthConfig,
     pub policy: Policy,
     pub keys: Option<KeyRing>,
     pub limits: Limits,
@@ -41,6 +42,7 @@ impl ServeConfig {
             let listen = reader.listen();
             let public_url = reader.parse("SNOWGATE_PUBLIC_URL", str::parse);
             let origins = Origins(reader.list("SNOWGATE_ALLOWED_ORIGINS", Origins::entry));
+            let auth = reader.auth();
             let policy = reader.shared_policy();
             let keys = reader.parse("SNOWGATE_KEYS", KeyRing::parse);
             let concurrency = reader.number("SNOWGATE_UPSTREAM_CONCURRENCY", 1..=65_536);
@@ -54,6 +56,7 @@ impl ServeConfig {
                 listen: listen?,
                 public_url,
                 origins,
+                auth: auth?,
                 policy: policy?,
                 keys,
                 limits: Limits { concurrency: concurrency?, calls_a_minute },

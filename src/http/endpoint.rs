@@ -11,7 +11,7 @@ use http::{HeaderValue, Method, StatusCode};
 use http_body_util::Full;
 
 use super::body::{self, Bodies, EXAMPLE, rejection};
-use crate::auth::{Authenticator, Caller, Denial};
+use crate::auth::{Authenticator, Caller};
 use crate::config::ServeConfig;
 use crate::dispatch::{Answer, Call, Dispatcher, View};
 use crate::error::{Code, Result};
@@ -58,7 +58,7 @@ impl Endpoint {
 pub(super) async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
     let (mut parts, body) = request.into_parts();
     let (uri, host) = (parts.uri.clone(), parts.headers.get(HOST).cloned());
-    let deny = |denial| endpoint.auth.deny(&denial, host.as_ref().and_then(|host| host.to_str().ok()), uri.path());
+    let deny = |denial| endpoint.auth.deny(denial, host.as_ref().and_then(|host| host.to_str().ok()), uri.path());
     let mut view = match endpoint.view(uri.path()) {
         Ok(view) => view,
         Err(why) => return rejection(StatusCode::NOT_FOUND, &format!("There is no such MCP address: {why}.")),
@@ -88,7 +88,7 @@ pub(super) async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Reque
     let response = endpoint.mcp.handle(http::Request::from_parts(parts, Full::new(message))).await;
 
     if visit.token_dead.load(Ordering::Relaxed) {
-        deny(Denial::BadToken("The instance did not accept the token. Refresh it or sign in again."))
+        deny(endpoint.auth.refused_upstream(&visit.caller).await)
     } else {
         body::with_example(response).await
     }

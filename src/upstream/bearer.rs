@@ -32,6 +32,10 @@ impl Token {
         self.digest
     }
 
+    pub fn size(&self) -> usize {
+        self.header.len()
+    }
+
     pub fn headers(&self) -> HeaderMap {
         HeaderMap::from_iter([(AUTHORIZATION, self.header.clone())])
     }

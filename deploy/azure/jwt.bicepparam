@@ -1,0 +1,11 @@
+// The jwt mode of docs/authentication.md.
+using 'main.bicep'
+
+param registryName = 'exampleregistry'
+param instanceUrl = 'https://example.service-now.com'
+param settings = {
+  SNOWGATE_AUTH: 'jwt'
+  SNOWGATE_JWT_ISSUER: 'https://login.microsoftonline.com/TENANT/v2.0'
+  SNOWGATE_JWT_AUDIENCE: 'APP_ID'
+  SNOWGATE_JWT_SCOPE: 'api://APP_ID/access_as_user'
+}

@@ -1,0 +1,114 @@
+//! Issues, refreshes and revokes our tokens, each of which wraps one of the instance's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use bytes::Bytes;
+use http::HeaderMap;
+use jsonwebtoken::get_current_timestamp;
+use oauth2::basic::{BasicRequestTokenError, BasicTokenResponse};
+use oauth2::{AuthorizationCode, PkceCodeVerifier, RefreshToken, RequestTokenError, TokenResponse};
+use serde_json::{Value, json};
+
+use super::authorize::Code;
+use super::protocol::{Parameters, Problem};
+use super::{Broker, Held, scope_name};
+use crate::auth::outbound::Setback;
+
+const LONGEST_SIGN_IN: Duration = Duration::from_secs(90 * 86_400);
+/// The instance's default, for a reply that does not say.
+const ACCESS_LIFE: Duration = Duration::from_secs(1800);
+
+pub(super) async fn issue(
+    State(broker): State<Arc<Broker>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<Json<Value>, Problem> {
+    let form = Parameters::parse(&body)?;
+    let grant_type = form.require("grant_type")?;
+    let client = broker.clients.authenticate(&headers, &form)?;
+    let narrowed = broker.asks_read_only(&form)?;
+    let (reply, sign_in) = match grant_type {
+        "authorization_code" => broker.redeem(&form, client).await?,
+        "refresh_token" => broker.refresh(&form, &client).await?,
+        _ => return Err(Problem::new("unsupported_grant_type", "Use authorization_code or refresh_token.")),
+    };
+    let left = Duration::from_secs(sign_in.until.saturating_sub(get_current_timestamp()));
+    let life = reply.expires_in().unwrap_or(ACCESS_LIFE).min(left);
+    let refresh = Held { token: reply.refresh_token().map_or(sign_in.token, |new| new.secret().clone()), ..sign_in };
+    // Sealing the refresh token afresh moves it to the newest key.
+    let refresh_token = (!refresh.token.is_empty()).then(|| broker.refresh_tokens.seal(&refresh, left));
+    let access =
+        Held { token: reply.access_token().secret().clone(), read_only: refresh.read_only || narrowed, ..refresh };
+    let mut tokens = json!({
+        "access_token": broker.access_tokens.seal(&access, life),
+        "token_type": "Bearer",
+        "expires_in": life.as_secs(),
+        "scope": scope_name(access.read_only),
+    });
+    if let Some(refresh_token) = refresh_token {
+        tokens["refresh_token"] = refresh_token.into();
+    }
+    Ok(Json(tokens))
+}
+
+/// RFC 7009. Only the instance can end a token, so a failure to reach it is reported.
+pub(super) async fn revoke(State(broker): State<Arc<Broker>>, headers: HeaderMap, body: Bytes) -> Result<(), Problem> {
+    let form = Parameters::parse(&body)?;
+    let (client, sealed) = (broker.clients.authenticate(&headers, &form)?, form.require("token")?);
+    let held = broker.refresh_tokens.open(sealed).or_else(|| broker.access(sealed));
+    let Some(held) = held.filter(|held| held.client == client) else { return Ok(()) };
+    let token: String = url::form_urlencoded::byte_serialize(held.token.as_bytes()).collect();
+    let request =
+        http::Request::get(format!("{}/oauth_revoke_token.do?token={token}", broker.instance)).body(Vec::new());
+    match broker.outbound.send(request.map_err(|_| Problem::outage())?).await {
+        // A hibernating instance answers 200 with a page.
+        Ok(reply) if !reply.body().trim_ascii_start().starts_with(b"<") => Ok(()),
+        Err(Setback::Refused(_)) => Ok(()),
+        _ => Err(Problem::outage()),
+    }
+}
+
+impl Broker {
+    async fn redeem(&self, form: &Parameters, client: String) -> Result<(BasicTokenResponse, Held), Problem> {
+        let code = self.codes.open::<Code>(form.require("code")?).filter(|code| code.login.asked.client == client);
+        let Code { login, upstream } = code.ok_or_else(|| dead("The code has expired or is another client's."))?;
+        if form.get("redirect_uri").is_some_and(|uri| uri != login.asked.redirect_uri) {
+            return Err(dead("The redirect_uri is not the one that the code was sent to."));
+        }
+        let sha256 = |verifier: &str| aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, verifier.as_bytes());
+        if form.get("code_verifier").map(|verifier| URL_SAFE_NO_PAD.encode(sha256(verifier))) != login.asked.challenge {
+            return Err(dead("The code_verifier does not match the code_challenge."));
+        }
+        let request = self.upstream.exchange_code(AuthorizationCode::new(upstream));
+        let request = request.set_pkce_verifier(PkceCodeVerifier::new(login.verifier));
+        let reply = request.request_async(&self.outbound).await.map_err(problem)?;
+        let until = get_current_timestamp() + LONGEST_SIGN_IN.as_secs();
+        Ok((reply, Held { token: String::new(), read_only: login.asked.read_only, client, until }))
+    }
+
+    async fn refresh(&self, form: &Parameters, client: &str) -> Result<(BasicTokenResponse, Held), Problem> {
+        let held =
+            self.refresh_tokens.open::<Held>(form.require("refresh_token")?).filter(|held| held.client == client);
+        let held = held.ok_or_else(|| dead("The refresh token has expired or is another client's."))?;
+        let token = RefreshToken::new(held.token.clone());
+        let request = self.upstream.exchange_refresh_token(&token);
+        Ok((request.request_async(&self.outbound).await.map_err(problem)?, held))
+    }
+}
+
+fn dead(why: &str) -> Problem {
+    Problem::new("invalid_grant", why)
+}
+
+/// Clients throw their tokens away at `invalid_grant`, so only the instance's own no may cause one.
+fn problem(error: BasicRequestTokenError<Setback>) -> Problem {
+    match error {
+        RequestTokenError::Request(Setback::Refused(_)) => dead("The instance refused it. Sign in again."),
+        _ => Problem::outage(),
+    }
+}

@@ -1,0 +1,105 @@
+//! Requests to an identity provider or to the instance's OAuth endpoints.
+//!
+//! An outage must never look like a refusal, or it would sign everyone out.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use oauth2::{AsyncHttpClient, HttpRequest, HttpResponse};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use crate::upstream::Transport;
+use crate::upstream::transport::{explain, read_body};
+
+/// Claude gives up on an OAuth call after ten seconds.
+const TIMEOUT: Duration = Duration::from_secs(8);
+const MAX_BYTES: usize = 1 << 20;
+const REQUESTS_AT_ONCE: usize = 16;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub(super) enum Setback {
+    /// The server understood, and said no with this OAuth error code.
+    #[error("refused with {0}")]
+    Refused(String),
+    #[error("{0}")]
+    Outage(String),
+}
+
+#[derive(Clone)]
+pub(super) struct Outbound {
+    transport: Transport,
+    slots: Arc<Semaphore>,
+}
+
+impl Outbound {
+    pub fn new(transport: Transport) -> Self {
+        Self { transport, slots: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)) }
+    }
+
+    pub async fn get_json<T: DeserializeOwned>(&self, url: &str) -> Result<T, Setback> {
+        self.json(http::Request::get(url), Vec::new()).await
+    }
+
+    pub async fn post_form<T: DeserializeOwned>(&self, url: &str, form: &[(&str, &str)]) -> Result<T, Setback> {
+        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+        self.json(http::Request::post(url).header("content-type", "application/x-www-form-urlencoded"), body.into())
+            .await
+    }
+
+    async fn json<T: DeserializeOwned>(&self, request: http::request::Builder, body: Vec<u8>) -> Result<T, Setback> {
+        let request = request.header("accept", "application/json").body(body);
+        let response = self.send(request.map_err(|error| Setback::Outage(error.to_string()))?).await?;
+        serde_json::from_slice(response.body())
+            .map_err(|_| Setback::Outage("the reply is not the JSON expected".into()))
+    }
+
+    /// Passes only a 200.
+    pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse, Setback> {
+        let host = request.uri().host().unwrap_or_default().to_owned();
+        let outcome = tokio::time::timeout(TIMEOUT, self.exchange(request)).await;
+        let outcome = outcome.unwrap_or_else(|_| Err(Setback::Outage("no answer in time".into())));
+        outcome.inspect_err(|setback| match setback {
+            Setback::Outage(cause) => tracing::warn!(host, cause, "a sign-in request failed"),
+            Setback::Refused(code) => tracing::info!(host, code, "a sign-in request was refused"),
+        })
+    }
+
+    async fn exchange(&self, request: HttpRequest) -> Result<HttpResponse, Setback> {
+        let _slot = self.slots.acquire().await;
+        let client =
+            self.transport.client(&request.uri().to_string()).map_err(|error| Setback::Outage(error.message))?;
+        let outage = |error: reqwest::Error| Setback::Outage(explain(&error));
+        let mut response = client.execute(request.try_into().map_err(outage)?).await.map_err(outage)?;
+        let body =
+            read_body(&mut response, MAX_BYTES).await.map_err(|failure| Setback::Outage(failure.error.message))?;
+        match (response.status().as_u16(), error_code(&body)) {
+            (200, _) => Ok(HttpResponse::new(body.into())),
+            (400 | 401, Some(code)) if !is_our_fault(&code) => Err(Setback::Refused(code)),
+            (status, code) => Err(Setback::Outage(format!("HTTP {status} {}", code.unwrap_or_default()))),
+        }
+    }
+}
+
+impl<'c> AsyncHttpClient<'c> for Outbound {
+    type Error = Setback;
+    type Future = BoxFuture<'c, Result<HttpResponse, Setback>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(self.send(request))
+    }
+}
+
+/// ServiceNow says `server_error` for every refusal, with the real code as its description.
+fn error_code(body: &[u8]) -> Option<String> {
+    let reply: Value = serde_json::from_slice(body).ok()?;
+    let code = if reply["error_description"] == "access_denied" { "access_denied" } else { reply["error"].as_str()? };
+    Some(crate::text::brief(code, 40))
+}
+
+/// Whether the code blames the gateway's registration or the server itself, which no user can mend by signing in.
+fn is_our_fault(code: &str) -> bool {
+    !matches!(code, "invalid_grant" | "access_denied" | "interaction_required" | "consent_required" | "login_required")
+}
