@@ -16,8 +16,8 @@ each '*.sh' .ci/run -- shellcheck
 
 each '*.py' -- ruff format --no-cache --check
 each '*.py' -- ruff check --no-cache
-each '*.py' ':!tests' -- mypy --strict --cache-dir "$TOOLS/mypy"
-each 'tests/*.py' -- mypy --check-untyped-defs --cache-dir "$TOOLS/mypy"
+each '*.py' ':!tests' ':!sim/tests' -- mypy --strict --cache-dir "$TOOLS/mypy"
+each 'tests/*.py' 'sim/tests/*.py' -- mypy --check-untyped-defs --cache-dir "$TOOLS/mypy"
 
 each '*.js' '*.mjs' '*.ts' '*.mts' '*.css' -- prettier --check
 eslint --max-warnings 0 .

@@ -5,6 +5,7 @@ use std::{rc::Rc, sync::Arc};
 use crate::{
     context::Context,
     query::Filter,
+    script,
     store::{Row, Table},
 };
 
@@ -13,6 +14,8 @@ struct Rule {
     applies_to: Option<Filter>,
     /// What the record must match; `Err` if the user fails the rule whatever the record.
     condition: Result<Option<Filter>, ()>,
+    /// The ACL, if it has a script that must pass too. That runs whether or not the ACL is marked as advanced.
+    scripted: Option<Arc<Row>>,
 }
 
 impl Rule {
@@ -23,10 +26,9 @@ impl Rule {
 
     /// Without a row, whether some row could pass.
     fn passes(&self, cx: &Context, row: Option<&Row>) -> bool {
-        match (&self.condition, row) {
-            (Ok(Some(filter)), Some(row)) => filter.matches(cx, row),
-            (condition, _) => condition.is_ok(),
-        }
+        let (Ok(condition), Some(row)) = (&self.condition, row) else { return self.condition.is_ok() };
+        condition.as_ref().is_none_or(|filter| filter.matches(cx, row))
+            && self.scripted.as_ref().is_none_or(|acl| script::grants(cx, acl, row))
     }
 }
 
@@ -110,16 +112,17 @@ impl Context<'_> {
             |link: &Arc<Row>| self.db.get("sys_user_role", link.get("sys_user_role")).map(|role| role.get("name"));
         let roles: Vec<_> = links.iter().map(role).collect();
         let overridden = self.user.is_admin() && acl.is("admin_overrides") && !roles.contains(&Some("nobody"));
+        let scripted = (!overridden && !acl.get("script").trim().is_empty()).then(|| acl.clone());
         let condition = if overridden {
             Ok(None)
-        } else if roles.is_empty() {
+        } else if roles.is_empty() && scripted.is_none() {
             // A rule that asks for nothing denies.
             filter("condition").map(Some).ok_or(())
-        } else if roles.iter().flatten().any(|role| self.user.has_role(role)) {
+        } else if roles.is_empty() || roles.iter().flatten().any(|role| self.user.has_role(role)) {
             Ok(filter("condition"))
         } else {
             Err(())
         };
-        Rule { applies_to: filter("applies_to"), condition }
+        Rule { applies_to: filter("applies_to"), condition, scripted }
     }
 }

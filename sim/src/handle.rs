@@ -148,6 +148,11 @@ impl Sim {
         self.instance.tokens.lock().expire_access_tokens();
     }
 
+    /// How many UI sessions have been opened and not ended.
+    pub fn open_sessions(&self) -> usize {
+        self.instance.sessions.lock().values().filter(|session| !session.ended).count()
+    }
+
     pub fn switch(&self, change: impl FnOnce(&mut Switches)) {
         change(&mut self.instance.switches.lock());
     }

@@ -42,6 +42,14 @@ pub struct Switches {
     pub batch_items_serviced: Option<usize>,
     /// Script fields are skipped for users without `snc_required_script_writer_permission`, admins included.
     pub script_writer_role_required: bool,
+    /// The status with which the route from a credential to a UI session refuses everyone.
+    pub ui_session_denied: Option<u16>,
+    /// The application picker saves its choice as a preference, and not just for the session.
+    pub picker_saves_application: bool,
+    /// The CI/CD API has no route for running one test.
+    pub no_single_test_api: bool,
+    /// Tests, previews, commits and back-outs stay running until this is turned off.
+    pub jobs_paused: bool,
 }
 
 /// What filtering or sorting on a field does when the user may not query it.

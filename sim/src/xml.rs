@@ -1,6 +1,6 @@
 //! Records as the XML that update sets carry.
 
-use crate::store::Row;
+use crate::store::{Row, Values};
 
 /// Safe in XML and HTML, as text or in a quoted attribute.
 pub fn escape(text: &str) -> String {
@@ -23,4 +23,32 @@ pub fn payload(row: &Row, action: &str) -> String {
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?><record_update table="{table}"><{table} action="{action}">{fields}</{table}></record_update>"#
     )
+}
+
+pub struct Record {
+    pub table: String,
+    pub delete: bool,
+    pub values: Values,
+}
+
+impl Record {
+    pub fn id(&self) -> &str {
+        self.values.get("sys_id").map_or("", String::as_str)
+    }
+}
+
+/// The records of an `<unload>` or `<record_update>` document.
+pub fn records(document: &str) -> Result<Vec<Record>, String> {
+    let document = roxmltree::Document::parse(document).map_err(|error| error.to_string())?;
+    let records = document.root_element().children().filter(roxmltree::Node::is_element).map(|record| {
+        let fields = record.children().filter(roxmltree::Node::is_element);
+        Record {
+            table: record.tag_name().name().to_owned(),
+            delete: record.attribute("action") == Some("DELETE"),
+            values: fields
+                .map(|field| (field.tag_name().name().to_owned(), field.text().unwrap_or_default().to_owned()))
+                .collect(),
+        }
+    });
+    Ok(records.collect())
 }

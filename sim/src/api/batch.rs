@@ -5,7 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Call;
-use crate::http::{Answer, Reply, Request};
+use crate::{
+    http::{Answer, Reply, Request},
+    write::input::text_of,
+};
 
 #[derive(Deserialize)]
 struct Batch {
@@ -35,9 +38,9 @@ struct Header {
 pub fn run(call: &Call) -> Answer {
     let mut batch: Batch = serde_json::from_value(call.request.json()?).map_err(|_| Reply::unreadable_body())?;
     let serviced = call.switches.batch_items_serviced.unwrap_or(usize::MAX).min(batch.rest_requests.len());
-    let unserviced: Vec<_> = batch.rest_requests.drain(serviced..).map(|item| item.id).collect();
+    let unserviced: Vec<_> = batch.rest_requests.drain(serviced..).map(|item| text_of(&item.id)).collect();
     let replies: Vec<_> = batch.rest_requests.into_iter().map(|item| service(call, item)).collect();
-    let body = json!({"batch_request_id": batch.batch_request_id, "serviced_requests": replies, "unserviced_requests": unserviced});
+    let body = json!({"batch_request_id": text_of(&batch.batch_request_id), "serviced_requests": replies, "unserviced_requests": unserviced});
     Ok(Reply::json(200, &body))
 }
 
@@ -49,12 +52,12 @@ fn service(call: &Call, item: Item) -> Value {
         Err(_) => Reply::unreadable_body(),
         Ok(body) => match Request::new(&item.method, &target, headers.collect(), body.into()) {
             request if !request.path.starts_with("/api/") || request.path.ends_with("/batch") => Reply::no_resource(),
-            request => super::rest(call.instance, &request, call.user),
+            request => super::rest(&Call { request: &request, ..*call }),
         },
     };
     let headers = reply.headers.iter().filter(|_| !item.exclude_response_headers);
     json!({
-        "id": item.id,
+        "id": text_of(&item.id),
         "status_code": reply.status,
         "status_text": axum::http::StatusCode::from_u16(reply.status).ok().and_then(|status| status.canonical_reason()),
         "headers": headers.map(|(name, value)| json!({"name": name, "value": value})).collect::<Value>(),

@@ -2,9 +2,12 @@
 
 mod aggregate;
 mod batch;
+mod cicd;
 mod cmdb;
 mod meta;
+mod picker;
 mod table;
+mod ui;
 
 use std::sync::Arc;
 
@@ -13,6 +16,7 @@ use crate::{
     context::Context,
     http::{Answer, Reply, Request},
     instance::Instance,
+    process::jobs,
     query::Query,
     store::{Db, Table},
     switches::Switches,
@@ -24,6 +28,7 @@ pub struct Call<'a> {
     pub instance: &'a Instance,
     pub request: &'a Request,
     pub user: &'a User,
+    pub session: &'a str,
     pub switches: Switches,
     /// `v1` or `v2`, if the path names one.
     pub version: Option<&'a str>,
@@ -34,13 +39,17 @@ pub fn serve(instance: &Instance, request: &Request) -> (Reply, Option<String>) 
     if let Some(reply) = auth::oauth::route(instance, request) {
         return (reply, None);
     }
+    jobs::finish_all(instance);
     let user = auth::identify(instance, request);
-    let reply = match &user {
-        _ if !request.path.starts_with("/api/") => Reply::html(404, "<html><body>Page not found</body></html>"),
-        Some(user) => rest(instance, request, user),
+    let session = user.as_ref().map(|user| auth::session_id(request, user));
+    let reply = match user.as_ref().zip(session.as_deref()) {
+        Some((user, session)) => {
+            let call = Call { instance, request, user, session, switches: *instance.switches.lock(), version: None };
+            if request.path.starts_with("/api/") { rest(&call) } else { ui::page(&call) }
+        }
         None => Reply::unauthenticated(),
     };
-    let reply = auth::set_cookies(reply, request, user.as_ref())
+    let reply = auth::set_cookies(reply, session.as_deref())
         .header("X-Is-Logged-In", user.is_some().to_string())
         .header("X-Transaction-ID", format!("{:012x}", fastrand::u64(..1 << 48)))
         .header("Server", "snow_adc")
@@ -49,11 +58,10 @@ pub fn serve(instance: &Instance, request: &Request) -> (Reply, Option<String>) 
     (reply, user.map(|user| user.user_name))
 }
 
-fn rest(instance: &Instance, request: &Request, user: &User) -> Reply {
-    let mut path: Vec<_> = request.path.trim_end_matches('/').split('/').skip(2).collect();
+fn rest(call: &Call) -> Reply {
+    let mut path: Vec<_> = call.request.path.trim_end_matches('/').split('/').skip(2).collect();
     let version = matches!(path.get(1), Some(&("v1" | "v2"))).then(|| path.remove(1));
-    let switches = *instance.switches.lock();
-    route(&Call { instance, request, user, switches, version }, &path).unwrap_or_else(|refusal| refusal)
+    route(&Call { version, ..*call }, &path).unwrap_or_else(|refusal| refusal)
 }
 
 /// `path` is what follows `/api/`, without the version.
@@ -75,6 +83,9 @@ fn route(call: &Call, path: &[&str]) -> Answer {
         ("GET", ["now", "cmdb", "meta", class]) => cmdb::meta(call, class),
         ("GET", ["now", "ui", "meta", name]) => meta::columns(call, name),
         ("GET", ["now", "ui", "user", "current_user"]) => meta::current_user(call),
+        ("GET", ["now", "sg", "impersonation", "session"]) => ui::open(call),
+        (_, ["now", "ui", "concoursepicker", picker]) => picker::route(call, picker),
+        (_, ["sn_cicd", rest @ ..]) => cicd::route(call, rest),
         ("GET", ["now", "doc", "table", "schema"]) => meta::tables(call),
         (method, ["now", "table" | "stats", _] | ["now", "table", _, _]) => {
             Err(Reply::error(405, "Method not Supported", Some(&format!("{method} method not supported for API"))))
@@ -108,7 +119,7 @@ impl<'a> Call<'a> {
             let filters = self.request.params.iter().filter(|(name, _)| !name.starts_with("sysparm_"));
             filters.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("^")
         });
-        Query::checked(cx, table, &text, self.request.dropped_field.as_deref())
+        Query::checked(cx, table, &text, self.request.dropped_field.as_deref()).map(|query| query.under_rules(cx))
     }
 }
 

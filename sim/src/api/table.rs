@@ -10,6 +10,7 @@ use crate::{
     http::{Answer, Reply},
     query::Window,
     render::Shape,
+    script,
     store::{Db, Row, Table},
     write::{self, Save, input},
 };
@@ -23,7 +24,8 @@ fn table_to_read(cx: &Context, name: &str) -> Result<Arc<Table>, Reply> {
 
 /// A hidden record and a missing one get the same answer.
 fn visible(cx: &Context, table: &Table, id: &str) -> Result<Arc<Row>, Reply> {
-    cx.db.get(&table.name, id).filter(|row| cx.can("read", row)).cloned().ok_or_else(Reply::no_record)
+    let passes = |row: &Row| script::query_rules(cx, table).iter().all(|rule| rule.matches(cx, row));
+    cx.db.get(&table.name, id).filter(|row| cx.can("read", row) && passes(row)).cloned().ok_or_else(Reply::no_record)
 }
 
 pub fn list(call: &Call, name: &str) -> Answer {

@@ -31,8 +31,11 @@ fn basic(request: &Request) -> Option<(String, String)> {
 
 /// A session cookie wins over the request's own credentials, which is the worst case for a client that shares a jar.
 pub fn identify(instance: &Instance, request: &Request) -> Option<User> {
-    if let Some((_, user)) = request.cookie("JSESSIONID").and_then(|id| id.split_once('.')) {
-        return User::signed_in(&instance.db.read(), user);
+    if let Some((id, (_, user))) = request.cookie("JSESSIONID").and_then(|id| Some((id, id.split_once('.')?))) {
+        let session = instance.sessions.lock().get(id).cloned();
+        let acting_as = session.as_ref().and_then(|session| session.acting_as.as_deref());
+        let user = User::signed_in(&instance.db.read(), acting_as.unwrap_or(user));
+        return user.filter(|_| !session.is_some_and(|session| session.ended));
     }
     if let Some((name, password)) = basic(request) {
         let user = check_password(instance, &name, &password)?;
@@ -59,16 +62,35 @@ fn check_password(instance: &Instance, name: &str, password: &str) -> Option<Use
     User::signed_in(&db, row.id()).filter(|_| right && !row.is("password_needs_reset"))
 }
 
-/// The session's id names its user, so that the many sessions of a client without cookies cost no memory.
-pub fn set_cookies(reply: Reply, request: &Request, user: Option<&User>) -> Reply {
-    let mut reply = reply
+/// The request's session, or a new one. Its id names the user, so that the many sessions of a client without cookies
+/// cost no memory.
+pub fn session_id(request: &Request, user: &User) -> String {
+    request.cookie("JSESSIONID").map_or_else(|| format!("{:016X}.{}", fastrand::u64(..), user.id), str::to_owned)
+}
+
+pub fn set_cookies(reply: Reply, session: Option<&str>) -> Reply {
+    let reply = reply
         .header("Set-Cookie", "glide_user_route=glide.node1; Max-Age=2147483647; Path=/; HttpOnly")
         .header("Set-Cookie", "BIGipServerpool_sim=node1; path=/; Httponly");
-    if let (Some(user), None) = (user, request.cookie("JSESSIONID")) {
-        let nonce = fastrand::u64(..);
-        reply = reply
-            .header("Set-Cookie", format!("JSESSIONID={nonce:016X}.{}; Path=/; HttpOnly", user.id))
-            .header("Set-Cookie", format!("glide_session_store={nonce:032X}; Max-Age=1800; Path=/; HttpOnly"));
+    let Some(session) = session else { return reply };
+    reply.header("Set-Cookie", format!("JSESSIONID={session}; Path=/; HttpOnly")).header(
+        "Set-Cookie",
+        format!("glide_session_store={:032X}; Max-Age=1800; Path=/; HttpOnly", fastrand::u128(..)),
+    )
+}
+
+/// A session that has been given a token for the UI's pages.
+#[derive(Clone)]
+pub struct UiSession {
+    pub owner: User,
+    pub token: String,
+    /// The sys_id of a user who is being impersonated.
+    pub acting_as: Option<String>,
+    pub ended: bool,
+}
+
+impl UiSession {
+    pub fn new(owner: &User) -> Self {
+        Self { owner: owner.clone(), token: tokens::opaque(), acting_as: None, ended: false }
     }
-    reply
 }

@@ -15,6 +15,7 @@ pub use select::Window;
 use crate::{
     context::Context,
     http::Reply,
+    script,
     store::{Row, Table},
     switches::QueryDenial,
 };
@@ -36,7 +37,7 @@ impl Filter {
         Self::build(&parse::parse(text), true, |term| Condition::new(cx, table, term, true))
     }
 
-    fn lenient(cx: &Context, table: &Table, text: &str) -> Self {
+    pub fn lenient(cx: &Context, table: &Table, text: &str) -> Self {
         Self::build(&parse::parse(text), false, |term| Condition::new(cx, table, term, false))
     }
 
@@ -66,6 +67,8 @@ enum SortKey {
 pub struct Query<'a> {
     table: &'a Table,
     filter: Filter,
+    /// What before-query business rules have added.
+    rules: Vec<Filter>,
     /// Each key, and whether it descends.
     order: Vec<(SortKey, bool)>,
     /// Decides the order of rows that tie, which differs from one request to the next.
@@ -117,7 +120,7 @@ impl<'a> Query<'a> {
             let path = Path::resolve(cx.db, table, field).filter(|path| keep(&term, Some(path)))?;
             Some((SortKey::Field(path), *descends))
         });
-        let mut query = Self { table, filter, order: order.collect(), text: text.to_owned() };
+        let mut query = Self { table, filter, rules: Vec::new(), order: order.collect(), text: text.to_owned() };
         if ranked && query.order.is_empty() && query.searches().next().is_some() {
             query.order.push((SortKey::Relevance, true));
         }
@@ -126,6 +129,11 @@ impl<'a> Query<'a> {
             query.match_nothing();
         }
         query
+    }
+
+    #[must_use]
+    pub fn under_rules(self, cx: &Context) -> Self {
+        Self { rules: script::query_rules(cx, self.table), ..self }
     }
 
     fn match_nothing(&mut self) {

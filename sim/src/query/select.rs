@@ -64,7 +64,8 @@ impl Query<'_> {
 
     /// The matching rows in no order. A scan takes the `most` lowest sys_ids of each table in the family.
     pub fn matching(&self, cx: &Context, most: usize) -> Vec<Arc<Row>> {
-        let matches = |row: &&Arc<Row>| self.filter.matches(cx, row);
+        let matches =
+            |row: &&Arc<Row>| self.filter.matches(cx, row) && self.rules.iter().all(|rule| rule.matches(cx, row));
         let rows: Vec<_> = match self.candidates(cx) {
             Some(candidates) => candidates.iter().filter(matches).cloned().collect(),
             None => {

@@ -37,6 +37,7 @@ const TABLES: &[&str] = &[
     include_str!("../../data/tables/cmdb.toml"),
     include_str!("../../data/tables/content.toml"),
     include_str!("../../data/tables/code.toml"),
+    include_str!("../../data/tables/process.toml"),
 ];
 const RECORDS: &[&str] = &[
     include_str!("../../data/records/platform.toml"),
@@ -45,6 +46,7 @@ const RECORDS: &[&str] = &[
     include_str!("../../data/records/content.toml"),
     include_str!("../../data/records/tickets.toml"),
     include_str!("../../data/records/code.toml"),
+    include_str!("../../data/records/process.toml"),
 ];
 
 pub fn load(profile: Profile, scale: Option<Scale>) -> Result<(Db, Generated), String> {

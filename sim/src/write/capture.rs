@@ -20,6 +20,21 @@ pub fn preference(db: &Db, user: &User, name: &str) -> Option<String> {
     preference_row(db, user, name).map(|row| row.get("value").to_owned())
 }
 
+pub fn prefer(db: &mut Db, user: &User, name: &str, value: &str) {
+    match preference_row(db, user, name) {
+        Some(row) => db.put(row.with([("value", value)])),
+        None => super::add(db, user, "sys_user_preference", [("user", &user.id), ("name", name), ("value", value)]),
+    };
+}
+
+/// Makes a set the current one for its scope. One that is not open is passed over without a word.
+pub fn choose_set(db: &mut Db, user: &User, id: &str) {
+    if let Some(set) = db.get("sys_update_set", id).filter(|set| set.get("state") == "in progress").cloned() {
+        prefer(db, user, "sys_update_set", id);
+        prefer(db, user, &format!("updateSetForScope{}", set.get("application")), id);
+    }
+}
+
 /// The sys_id of the user's current application.
 pub fn current_scope(db: &Db, user: &User) -> String {
     preference(db, user, "apps.current_app")
@@ -63,10 +78,16 @@ pub fn record(db: &mut Db, user: &User, row: &Row, action: &str) {
         ("action", action),
         ("payload", &xml::payload(row, action)),
         ("application", row.get("sys_scope")),
-        ("sys_recorded_at", &format!("{:x}0000001", jiff::Timestamp::now().as_millisecond())),
+        ("sys_recorded_at", &recorded_at()),
         ("sys_updated_on", &clock::now()),
     ]);
     file(db, user, &set, change);
+}
+
+/// Milliseconds and a counter, in hexadecimal, so that later changes sort later.
+fn recorded_at() -> String {
+    let microseconds = jiff::Timestamp::now().as_microsecond();
+    format!("{:x}{:07x}", microseconds / 1_000, microseconds % 1_000)
 }
 
 /// A set keeps one row for each record, which later changes overwrite. Every save also leaves a version.

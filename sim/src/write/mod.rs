@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crate::{
     clock,
     context::Context,
+    process::mail,
     query::sandbox,
     store::{Db, Kind, Row, Table, Values, pairs, values},
     switches::Switches,
@@ -93,6 +94,7 @@ impl<'a> Save<'a> {
         }
         let row = self.store(db, row, &entries);
         capture::record(db, self.user, &row, capture::UPSERT);
+        mail::after_save(db, self.user, self.old.as_deref(), &row);
         Ok(row)
     }
 

@@ -6,6 +6,7 @@ mod configuration;
 mod faults;
 mod oauth;
 mod queries;
+mod scripts;
 mod table;
 
 use reqwest::blocking::{Client, RequestBuilder};

@@ -1,0 +1,6 @@
+//! What an instance does by itself once it is set going.
+
+mod atf;
+pub mod jobs;
+pub mod mail;
+pub mod update_sets;
