@@ -4,6 +4,7 @@ mod address;
 mod bearer;
 mod sharing;
 pub mod transport;
+mod ui;
 
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ pub use self::address::InstanceUrl;
 pub use self::bearer::{Bearer, Token};
 pub use self::sharing::{Admission, Limits, Sharing};
 pub use self::transport::{Network, Transport};
+pub use self::ui::{Cookies, Script, upload};
 use crate::digest::Digest;
 use crate::error::Error;
 
@@ -28,6 +30,17 @@ pub trait Upstream: Send + Sync {
 
     /// Sends the request once. Any status is a reply, and a redirect is never followed.
     async fn send(&self, request: Request) -> Result<Reply, Failure>;
+
+    /// Runs a background script, once. The reply is the instance's result page, unread.
+    async fn script(&self, script: Script) -> Result<Reply, Failure> {
+        ui::run_script(self, script).await
+    }
+
+    /// Whether work runs in the user's own browser session, where impersonation would affect them and no form can be
+    /// posted.
+    fn is_browser(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -39,6 +52,8 @@ pub struct Request {
     pub body: Option<Body>,
     /// Covers queueing, sending and reading the reply.
     pub timeout: Duration,
+    /// The cookies of the UI session that the request belongs to. Only such a request is told the reply's cookies.
+    pub session: Option<Cookies>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,7 +64,14 @@ pub struct Body {
 
 impl Request {
     pub fn new(method: Method, target: impl Into<String>) -> Self {
-        Self { method, target: target.into(), accept: "application/json", body: None, timeout: Duration::from_secs(30) }
+        Self {
+            method,
+            target: target.into(),
+            accept: "application/json",
+            body: None,
+            timeout: Duration::from_secs(30),
+            session: None,
+        }
     }
 
     pub fn get(target: impl Into<String>) -> Self {
@@ -66,7 +88,7 @@ impl Request {
     }
 }
 
-/// Only the headers that we act on are kept, so the instance's cookies can go no further.
+/// Only the headers that we act on are kept, so the instance's cookies go no further than a UI session.
 #[derive(Debug, Clone, Default)]
 pub struct Reply {
     pub status: StatusCode,
@@ -75,6 +97,7 @@ pub struct Reply {
     pub total_count: Option<u64>,
     /// `Retry-After`, in seconds.
     pub retry_after: Option<u64>,
+    pub cookies: Cookies,
     pub body: Bytes,
 }
 

@@ -5,12 +5,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{ACCEPT, CONTENT_TYPE, COOKIE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue};
 use reqwest::{Certificate, Client, Proxy};
 use url::Url;
 
-use super::{Failure, InstanceUrl, Reply, Request};
+use super::{Cookies, Failure, InstanceUrl, Reply, Request};
 use crate::error::{Code, Error};
 use crate::telemetry::{Trace, UpstreamRequest};
 
@@ -97,14 +97,21 @@ impl Transport {
             let invalid = |_| Failure::not_run(Error::invalid("The content type is not a media type."));
             headers.insert(CONTENT_TYPE, HeaderValue::from_str(&body.content_type).map_err(invalid)?);
         }
+        let in_session = request.session.is_some();
+        headers.extend(request.session.and_then(|cookies| cookies.0).map(|cookies| (COOKIE, cookies)));
         let timing = UpstreamRequest::start(trace, &request.method, &url, &mut headers);
         let mut outgoing = reqwest::Request::new(request.method, url);
         *outgoing.headers_mut() = headers;
         *outgoing.body_mut() = request.body.map(|body| body.bytes.into());
         *outgoing.timeout_mut() = Some(request.timeout);
-        let outcome = receive(client, outgoing).await;
-        match &outcome {
-            Ok((reply, headers)) => timing.answered(reply.status, headers),
+        let mut outcome = receive(client, outgoing).await;
+        match &mut outcome {
+            Ok((reply, headers)) => {
+                timing.answered(reply.status, headers);
+                if in_session {
+                    reply.cookies = Cookies::set_by(headers);
+                }
+            }
             Err(failure) => timing.failed(if failure.may_have_run { "reply_lost" } else { "not_sent" }),
         }
         outcome
@@ -129,6 +136,7 @@ async fn receive(client: &Client, request: reqwest::Request) -> Result<(Reply, H
         content_type: text(CONTENT_TYPE.as_str()).unwrap_or_default().to_ascii_lowercase(),
         total_count: number("x-total-count"),
         retry_after: number(RETRY_AFTER.as_str()),
+        cookies: Cookies::default(),
         body,
     };
     Ok((reply, headers))

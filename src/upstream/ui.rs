@@ -1,0 +1,117 @@
+//! Work that needs a UI session, which any credential can open. Each session serves one request and is then ended.
+
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderValue, Method};
+use serde::Deserialize;
+use tokio::time::Instant;
+
+use super::{Body, Failure, Reply, Request, Upstream};
+use crate::error::Code;
+
+/// Undocumented. It answers with the session's cookies and its token against forged requests.
+const OPEN: &str = "/api/now/sg/impersonation/session";
+const LOGOUT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// A background script.
+#[derive(Debug, Clone)]
+pub struct Script {
+    pub source: String,
+    /// An application's sys_id, or `global`.
+    pub scope: String,
+    /// One of our own fixed scripts that changes no record.
+    pub only_reads: bool,
+    pub timeout: Duration,
+}
+
+/// A session's cookies, as one `Cookie` header. It prints as `Sensitive`.
+#[derive(Debug, Clone, Default)]
+pub struct Cookies(pub(super) Option<HeaderValue>);
+
+impl Cookies {
+    pub(super) fn set_by(headers: &HeaderMap) -> Self {
+        let all = headers.get_all(http::header::SET_COOKIE).iter();
+        let pairs: Vec<_> = all.filter_map(|cookie| cookie.to_str().ok()?.split(';').next()).collect();
+        let mut header = HeaderValue::try_from(pairs.join("; ")).ok().filter(|header| !header.is_empty());
+        header.iter_mut().for_each(|header| header.set_sensitive(true));
+        Self(header)
+    }
+}
+
+#[derive(Deserialize)]
+struct Opened {
+    #[serde(rename = "SessionToken")]
+    token: String,
+}
+
+pub(super) async fn run_script(upstream: &(impl Upstream + ?Sized), script: Script) -> Result<Reply, Failure> {
+    let form = |token: &str| {
+        let mut form = url::form_urlencoded::Serializer::new(String::new());
+        form.extend_pairs([("script", script.source.as_str()), ("sys_scope", &script.scope), ("sysparm_ck", token)]);
+        form.extend_pairs([("runscript", "Run script"), ("quota_managed_transaction", "on")]);
+        if !script.only_reads {
+            form.append_pair("record_for_rollback", "on");
+        }
+        Body { content_type: "application/x-www-form-urlencoded".into(), bytes: form.finish().into() }
+    };
+    post(upstream, "/sys.scripts.do", script.timeout, form).await
+}
+
+/// Imports an XML document of retrieved update sets. The reply does not say whether that worked.
+pub async fn upload(upstream: &dyn Upstream, document: &str, timeout: Duration) -> Result<Reply, Failure> {
+    let form = |token: &str| {
+        let boundary = crate::digest::Digest::of([token, document]).hex(16);
+        let part = |name: &str, more: &str, value: &str| {
+            format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"{more}\r\n\r\n{value}\r\n")
+        };
+        let fields = [
+            ("sysparm_ck", token),
+            ("sysparm_target", "sys_remote_update_set"),
+            ("sysparm_referring_url", "sys_remote_update_set_list.do"),
+            ("sysparm_upload_prefix", ""),
+        ];
+        let mut body: String = fields.iter().map(|(name, value)| part(name, "", value)).collect();
+        // The instance reads the fields in order, and needs the file last.
+        body += &part("attachFile", "; filename=\"update_set.xml\"\r\nContent-Type: text/xml", document);
+        body += &format!("--{boundary}--\r\n");
+        Body { content_type: format!("multipart/form-data; boundary={boundary}"), bytes: body.into() }
+    };
+    post(upstream, "/sys_upload.do", timeout, form).await
+}
+
+/// Posts the form, once. If the instance refuses to open a session, the reply is that refusal.
+async fn post(
+    upstream: &(impl Upstream + ?Sized),
+    page: &str,
+    timeout: Duration,
+    form: impl FnOnce(&str) -> Body,
+) -> Result<Reply, Failure> {
+    let started = Instant::now();
+    // Half the time, so that the form is never sent only to be abandoned.
+    let open = Request { session: Some(Cookies::default()), timeout: timeout / 2, ..Request::get(OPEN) };
+    let opened = upstream.send(open).await.map_err(|failure| Failure::not_run(failure.error))?;
+    let Ok(Opened { token }) = serde_json::from_slice(&opened.body) else {
+        let status = opened.status.as_u16();
+        if matches!(status, 401 | 429) {
+            return Ok(opened);
+        }
+        let code = if opened.status.is_client_error() { Code::Acl } else { Code::Unavailable };
+        return Err(Failure::not_run(code.error(format!(
+            "The instance opened no UI session for this sign-in (HTTP {status}), which scripts and imports need. \
+             Nothing was run. `snowgate doctor` can tell more."
+        ))));
+    };
+    let within = |method, target: &str, timeout| Request {
+        accept: "*/*",
+        session: Some(opened.cookies.clone()),
+        timeout,
+        ..Request::new(method, target)
+    };
+    let request = within(Method::POST, page, timeout.saturating_sub(started.elapsed()));
+    let reply = upstream.send(Request { body: Some(form(&token)), ..request }).await;
+    // Signing out would wait behind work that is still running. A session that is left ends within minutes.
+    if !reply.as_ref().is_err_and(|failure| failure.error.code == Code::Timeout) {
+        upstream.send(within(Method::GET, "/logout.do", LOGOUT_TIMEOUT)).await.ok();
+    }
+    reply
+}
