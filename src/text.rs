@@ -80,3 +80,27 @@ pub fn boolean(typed: &str) -> Option<bool> {
     let among = |words: [&str; 3]| words.iter().any(|word| same(word, typed));
     among(["true", "yes", "1"]).then_some(true).or(among(["false", "no", "0"]).then_some(false))
 }
+
+/// Lower case without accents, which is how an instance's database compares text.
+pub fn fold(text: &str) -> String {
+    use unicode_normalization::UnicodeNormalization;
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let plain = text.nfkd().filter(|c| !unicode_normalization::char::is_combining_mark(*c));
+    plain.flat_map(char::to_lowercase).collect::<String>().replace('ß', "ss")
+}
+
+/// The start of `text`, such that it takes at most `bytes` bytes as a JSON string.
+pub fn json_head(text: &str, bytes: usize) -> &str {
+    let mut used = 0;
+    let over = |&(_, c): &(usize, char)| {
+        used += match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => 2,
+            '\0'..'\u{20}' => 6,
+            _ => c.len_utf8(),
+        };
+        used > bytes
+    };
+    text.char_indices().find(over).map_or(text, |(end, _)| &text[..end])
+}

@@ -1,18 +1,39 @@
 //! All knowledge of ServiceNow's APIs and their traps.
 
+pub mod aggregate;
 mod caches;
 pub mod clock;
+pub mod cmdb;
+mod gaps;
+pub mod html;
 mod identity;
+pub mod journal;
+pub mod knowledge;
+mod layout;
+mod locate;
+mod paging;
+pub mod query;
 pub mod reply;
 mod row;
 pub mod schema;
 mod session;
+mod table;
+mod value;
+pub mod variables;
+mod when;
+pub mod write;
 mod writer;
 
 use self::caches::Caches;
+pub use self::gaps::Gaps;
 pub use self::identity::{Identity, User};
+pub use self::layout::{Continuation, Layout};
+pub use self::locate::{Locator, Named};
+pub use self::paging::{Cursor, Position};
 pub use self::row::{Cell, Row};
 pub use self::session::{Client, Session};
+pub use self::table::{IDS_PER_QUERY, Rows, Select, containing, escape};
+pub use self::value::Stored;
 pub use self::writer::{Writer, outcome_unknown};
 use crate::error::{Code, Error, Result};
 use crate::text::quoted;
@@ -37,4 +58,8 @@ pub fn table_name(name: &str) -> Result<&str> {
         return Err(Code::Disabled.error(format!("{name} holds sessions or tokens, which no tool reads or writes.")));
     }
     Ok(name)
+}
+
+pub fn is_sys_id(text: &str) -> bool {
+    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

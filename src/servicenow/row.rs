@@ -58,6 +58,15 @@ impl Row {
         self.value("sys_id")
     }
 
+    /// The record's own table, where it was read and the table has children.
+    pub fn class(&self) -> Option<&str> {
+        Some(self.value("sys_class_name")).filter(|class| !class.is_empty())
+    }
+
+    pub fn time(&self, field: &str) -> Option<jiff::Timestamp> {
+        super::clock::stored(self.value(field))
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = (&str, Cell<'_>)> {
         self.slots.iter().map(|slot| (self.span(slot.name), self.cell(slot)))
     }

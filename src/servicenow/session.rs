@@ -32,7 +32,7 @@ impl Client {
             upstream,
             timeout,
             deadline: Mutex::new(Instant::now() + timeout),
-            started: Timestamp::now(),
+            now: Mutex::new(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()),
             slots: Semaphore::new(REQUESTS_AT_ONCE),
             identity: OnceCell::new(),
             token_lives: OnceCell::new(),
@@ -51,7 +51,7 @@ pub(super) struct State {
     pub upstream: Arc<dyn Upstream>,
     timeout: Duration,
     deadline: Mutex<Instant>,
-    started: Timestamp,
+    now: Mutex<Timestamp>,
     slots: Semaphore,
     pub identity: OnceCell<Arc<Identity>>,
     token_lives: OnceCell<bool>,
@@ -71,7 +71,12 @@ impl Session {
 
     /// When the call began, in whole seconds. All its relative times count from here.
     pub fn now(&self) -> Timestamp {
-        Timestamp::from_second(self.0.started.as_second()).unwrap_or(self.0.started)
+        *self.0.now.lock()
+    }
+
+    /// Makes relative times mean what they meant when a listing began.
+    pub fn rewind(&self, to: Timestamp) {
+        *self.0.now.lock() = to;
     }
 
     pub fn time_left(&self) -> Duration {

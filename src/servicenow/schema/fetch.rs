@@ -14,6 +14,9 @@ use crate::digest::Digest;
 use crate::error::{Code, Result};
 use crate::servicenow::{Row, Session, clock, table_name};
 
+/// The list of tables is cached like a schema under this name, with a column for each table.
+pub(super) const TABLE_LIST: &str = "*";
+
 /// The schemas that one call has used, so that it fetches none twice.
 #[derive(Default)]
 pub(in crate::servicenow) struct Memo {
@@ -57,6 +60,9 @@ impl Session {
     }
 
     async fn fetch_schema(&self, table: &str) -> Result<Schema> {
+        if table == TABLE_LIST {
+            return self.fetch_table_list().await;
+        }
         match self.get::<Meta>(format!("/api/now/ui/meta/{}", table_name(table)?)).await {
             Ok(meta) if !meta.columns.is_empty() => {
                 let mut columns: IndexMap<_, _> =
@@ -71,6 +77,18 @@ impl Session {
         }
     }
 
+    async fn fetch_table_list(&self) -> Result<Schema> {
+        let tables: Vec<Row> = match self.get("/api/now/doc/table/schema".into()).await {
+            Err(error) if error.is_denial() => Vec::new(),
+            tables => tables?,
+        };
+        let column =
+            |row: &Row| (row.value("value").into(), Column { label: row.value("label").into(), ..Column::default() });
+        let mut columns: IndexMap<_, _> = tables.iter().map(column).collect();
+        columns.sort_keys();
+        Ok(Schema { table: TABLE_LIST.into(), source: Source::Instance, columns })
+    }
+
     /// One record shows which fields there are, and its values hint at their types.
     async fn assume_schema(&self, table: &str) -> Result<Schema> {
         let target = format!(
@@ -82,7 +100,7 @@ impl Session {
             Err(error) if error.code == Code::NotFound => {
                 return Err(Code::NotFound.error(format!("This instance has no table {table}.")));
             }
-            rows => rows?,
+            rows => rows.map_err(|error| error.about(table))?,
         };
         for (name, cell) in rows.iter().flat_map(Row::cells) {
             let kind = match cell.link.rsplit('/').nth(1) {

@@ -1,6 +1,7 @@
 //! A table's fields and choices, as one user may see them.
 
 mod fetch;
+mod lookup;
 mod standard;
 
 use indexmap::IndexMap;

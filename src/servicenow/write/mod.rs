@@ -1,0 +1,59 @@
+//! Writes that are worked out first and checked afterwards, since the instance reports success for fields it skipped.
+
+mod assignment;
+mod insert;
+mod update;
+
+use jiff::SignedDuration;
+use serde_json::Value;
+
+pub use self::assignment::{Assignment, Given, PRIORITY_WARNING};
+pub use self::insert::Insert;
+pub use self::update::{Update, diff};
+use super::table::{BOTH_VALUES, field_list};
+use super::{Gaps, Layout, Row, Session, table_name};
+use crate::Object;
+use crate::error::Result;
+
+/// The same write from the same user within this time is a repeat.
+pub const REPEAT_WINDOW: SignedDuration = SignedDuration::from_mins(10);
+
+/// The address to write to, asking for these fields in the echo.
+fn target(table: &str, sys_id: Option<&str>, fields: &[String], scope: Option<&str>) -> Result<String> {
+    let record = sys_id.map(|id| format!("/{}", super::escape(id))).unwrap_or_default();
+    let scope = scope.map(|id| format!("&sysparm_transaction_scope={}", super::escape(id))).unwrap_or_default();
+    let fields = field_list(fields.iter().map(String::as_str))?;
+    Ok(format!("/api/now/table/{}{record}?{BOTH_VALUES}&sysparm_fields={fields}{scope}", table_name(table)?))
+}
+
+fn body(assignments: &[Assignment]) -> Object {
+    assignments.iter().map(|assignment| (assignment.field.clone(), assignment.to.value.as_str().into())).collect()
+}
+
+impl Session {
+    /// Adds what every single record carries.
+    pub fn identify(&self, record: &mut Object, table: &str, row: &Row) {
+        record.insert("sys_id".into(), row.sys_id().into());
+        record.insert("url".into(), self.instance().record(row.class().unwrap_or(table), row.sys_id()).into());
+    }
+
+    /// The result of a write: `status` unless something was not applied, and the record as it now is.
+    async fn written(
+        &self,
+        status: &str,
+        table: &str,
+        layout: &Layout,
+        row: &Row,
+        not_applied: Object,
+    ) -> Result<Object> {
+        let mut record = layout.listed(row, &self.identity().await?.clock, &mut Gaps::default());
+        self.identify(&mut record, table, row);
+        let status = if not_applied.is_empty() { status } else { "partial" };
+        let mut result = Object::from_iter([("status".into(), status.into())]);
+        if !not_applied.is_empty() {
+            result.insert("not_applied".into(), not_applied.into());
+        }
+        result.insert("record".into(), Value::Object(record));
+        Ok(result)
+    }
+}

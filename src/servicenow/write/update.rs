@@ -1,0 +1,203 @@
+//! Changing a record: only what differs is sent, a repeated note is recognised, and each field is checked afterwards.
+
+use std::sync::Arc;
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::assignment::{caveats, unchecked, unwritable_journal};
+use super::{Assignment, Given, REPEAT_WINDOW, body, target};
+use crate::Object;
+use crate::error::{Code, Result};
+use crate::servicenow::query::Term;
+use crate::servicenow::schema::Type;
+use crate::servicenow::{Identity, Layout, Row, Select, Session, Writer, journal, outcome_unknown};
+use crate::text::brief;
+use crate::upstream::Request;
+
+#[derive(Debug)]
+pub struct Update {
+    pub table: String,
+    pub before: Row,
+    /// Only what would change. Empty where the record is already as asked.
+    pub assignments: Vec<Assignment>,
+    /// A note was left out because the same user has just added it.
+    repeats_note: bool,
+    fields: Vec<String>,
+    layout: Layout,
+    identity: Arc<Identity>,
+    scope: Option<String>,
+    unchecked: Vec<String>,
+}
+
+impl Update {
+    /// Reads the record and resolves names, in one round trip. The result will show `layout`.
+    pub async fn prepare(session: &Session, table: &str, record: &str, given: Given, layout: Layout) -> Result<Self> {
+        given.require_some()?;
+        let (identity, schema) = futures::try_join!(session.identity(), session.schema(table))?;
+        let typed = given.fields(&schema)?;
+        let mut fields = layout.names();
+        fields.extend(typed.iter().map(|one| one.field.clone()));
+        let context =
+            ["sys_mod_count", "sys_class_name", "category", "sys_scope"].into_iter().filter(|field| schema.has(field));
+        fields.extend(context.chain(journal::CONTEXT).map(String::from));
+
+        let (before, mut assignments, subcategories) = futures::try_join!(
+            session.find(table, record, &fields),
+            session.resolve(&typed),
+            session.subcategories(table, &typed)
+        )?;
+        if let Some(closed) = assignments.iter().find(|one| one.is_journal() && before.get(&one.field).is_none()) {
+            return Err(unwritable_journal(&closed.field));
+        }
+        let unchecked = unchecked(&schema, &assignments, &subcategories, before.value("category"))?;
+        let clock = identity.clock.informed_by(&before);
+        let just_added = |one: &Assignment| {
+            let times = journal::times_of(&before, &one.field, author(&identity), &one.to.value);
+            let ages =
+                times.into_iter().flat_map(|shown| clock.readings(shown)).map(|at| session.now().duration_since(at));
+            one.is_journal() && !given.allow_duplicate && { ages }.any(|age| age.abs() <= REPEAT_WINDOW)
+        };
+        let repeats_note = assignments.iter().any(just_added);
+        assignments.retain(|one| if one.is_journal() { !just_added(one) } else { !one.is_in(&before) });
+        Ok(Self {
+            table: table.into(),
+            before,
+            assignments,
+            repeats_note,
+            fields,
+            layout,
+            identity,
+            scope: given.scope,
+            unchecked,
+        })
+    }
+
+    /// Refuses a record that has changed since the caller read it. The check narrows the race but cannot close it.
+    pub fn expect_version(&self, expected: Option<u32>) -> Result<()> {
+        let now = self.before.value("sys_mod_count");
+        match expected.filter(|expected| !self.assignments.is_empty() && expected.to_string() != now) {
+            Some(expected) => Err(Code::Conflict.error(format!(
+                "The record has changed since it was read: its sys_mod_count is '{now}', not {expected}. Nothing was \
+                 written. Read it again."
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// The number or name by which people know the record.
+    pub fn name(&self) -> &str {
+        ["number", "name", "sys_id"]
+            .map(|field| self.before.value(field))
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .unwrap_or_default()
+    }
+
+    pub fn preview(&self) -> Object {
+        let mut shown = Object::from_iter([("update".into(), format!("{} {}", self.table, self.name()).into())]);
+        if let Some(title) = Some(self.before.value("short_description")).filter(|title| !title.is_empty()) {
+            shown.insert("short_description".into(), title.into());
+        }
+        shown.insert("changes".into(), self.changes(&self.assignments, usize::MAX).into());
+        caveats(&mut shown, &self.table, &self.assignments, &self.unchecked);
+        shown
+    }
+
+    /// What was read. A relative time moves with the clock, so the times to be written are left out.
+    pub fn basis(&self) -> Value {
+        let values = self
+            .assignments
+            .iter()
+            .filter(|one| one.column.kind != Type::DateTime)
+            .map(|one| [&one.field, &one.to.value]);
+        json!([self.before.sys_id(), self.before.value("sys_mod_count"), values.collect::<Vec<_>>()])
+    }
+
+    /// The result where there is nothing to write.
+    pub async fn repeated(&self, session: &Session) -> Result<Value> {
+        let mut result =
+            session.written("already_done", &self.table, &self.layout, &self.before, Object::new()).await?;
+        let why = match self.repeats_note {
+            true => {
+                "You added this text within the last ten minutes, so nothing was written. To add it again, set allow_duplicate."
+            }
+            false => "The record already has these values, so nothing was written.",
+        };
+        result.insert("why".into(), why.into());
+        Ok(result.into())
+    }
+
+    pub async fn run(self, writer: Writer) -> Result<Value> {
+        let address = target(&self.table, Some(self.before.sys_id()), &self.fields, self.scope.as_deref())?;
+        let request = Request::new(Method::PATCH, address).json(&body(&self.assignments).into());
+        let after = match writer.submit::<Row>(request).await {
+            // Not every instance shows a new journal entry in its echo.
+            Ok(echo) if self.assignments.iter().any(|one| one.is_journal() && !self.took(one, &echo)) => {
+                self.read_back(&writer).await.map_err(|error| outcome_unknown(&error))?
+            }
+            Ok(echo) => echo,
+            // The record was there a moment ago, so a 404 may mean that the write itself has hidden it.
+            Err(failure) if failure.may_have_run || failure.error.code == Code::NotFound => {
+                let now = self.read_back(&writer).await.ok();
+                let changed = now.filter(|now| self.assignments.iter().any(|one| self.took(one, now)));
+                changed.ok_or_else(|| outcome_unknown(&failure.error))?
+            }
+            Err(failure) => return Err(failure.error),
+        };
+        let (applied, skipped): (Vec<_>, Vec<_>) =
+            self.assignments.iter().cloned().partition(|one| self.took(one, &after));
+        if let ([], [only]) = (&applied[..], &skipped[..])
+            && only.is_journal()
+            && after.get(&only.field).is_some()
+            && after.value("sys_mod_count") == self.before.value("sys_mod_count")
+        {
+            return Err(unwritable_journal(&only.field));
+        }
+        let not_applied = skipped.iter().map(|one| one.shortfall(&after, &self.identity.clock)).collect();
+        let shown = if after.sys_id().is_empty() { &self.before } else { &after };
+        let mut result = writer.written("done", &self.table, &self.layout, shown, not_applied).await?;
+        result.insert("changes".into(), self.changes(&applied, 200).into());
+        caveats(&mut result, &self.table, &[], &self.unchecked);
+        Ok(result.into())
+    }
+
+    fn took(&self, one: &Assignment, after: &Row) -> bool {
+        let count = |row: &Row| journal::times_of(row, &one.field, "", &one.to.value).len();
+        if one.is_journal() { count(after) > count(&self.before) } else { one.is_in(after) }
+    }
+
+    async fn read_back(&self, session: &Session) -> Result<Row> {
+        let select = Select::new(&self.table, Term::eq("sys_id", self.before.sys_id()), &self.fields);
+        session
+            .rows(select, 1)
+            .await?
+            .rows
+            .pop()
+            .ok_or_else(|| Code::NotFound.error("The record is no longer visible to you."))
+    }
+
+    fn changes(&self, assignments: &[Assignment], bytes: usize) -> Object {
+        let change = |one: &Assignment| {
+            let (before, after) = (one.shown_in(&self.before, &self.identity.clock), &one.to.label);
+            match one.column.kind {
+                Type::Journal => json!({"add": brief(after, bytes)}),
+                _ if before.contains('\n') && after.contains('\n') => {
+                    json!({"diff": brief(&diff(&before, after), bytes.saturating_mul(10))})
+                }
+                _ => json!({"before": brief(&before, bytes), "after": brief(after, bytes)}),
+            }
+        };
+        assignments.iter().map(|one| (one.field.clone(), change(one))).collect()
+    }
+}
+
+fn author(identity: &Identity) -> &str {
+    identity.user.as_ref().map_or("", |user| &user.name)
+}
+
+/// A unified diff, by lines.
+pub fn diff(before: &str, after: &str) -> String {
+    let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(before, after);
+    diff.unified_diff().context_radius(2).missing_newline_hint(false).to_string()
+}
