@@ -4,6 +4,7 @@ mod instances;
 mod itsm;
 mod parameters;
 mod plan;
+pub mod shared;
 mod tool;
 mod toolset;
 

@@ -1,0 +1,126 @@
+//! The kinds of ticket, as data: where they live and which fields show by default.
+
+use crate::servicenow::Layout;
+
+#[derive(Debug)]
+pub struct Kind {
+    pub table: &'static str,
+    /// In a list.
+    pub listed: &'static [&'static str],
+    /// Added to those when one ticket is read.
+    pub detailed: &'static [&'static str],
+}
+
+impl Kind {
+    pub fn brief(&self) -> Layout {
+        Layout::standard(self.table, self.listed)
+    }
+
+    /// What a write's result shows.
+    pub fn written(&self) -> Layout {
+        self.brief().and(Layout::standard(self.table, &["sys_mod_count"]))
+    }
+
+    pub fn full(&self) -> Layout {
+        const LAST: &[&str] =
+            &["close_notes", "closed_at", "sys_updated_on", "sys_mod_count", "work_notes", "comments"];
+        self.brief().and(Layout::standard(self.table, self.detailed)).and(Layout::standard(self.table, LAST))
+    }
+}
+
+pub const INCIDENT: Kind = Kind {
+    table: "incident",
+    listed: &["number", "short_description", "state", "priority", "assignment_group", "assigned_to", "opened_at"],
+    detailed: &[
+        "description",
+        "caller_id",
+        "impact",
+        "urgency",
+        "category",
+        "subcategory",
+        "cmdb_ci",
+        "business_service",
+        "hold_reason",
+        "problem_id",
+        "parent_incident",
+        "caused_by",
+        "rfc",
+        "resolved_at",
+        "resolved_by",
+        "close_code",
+    ],
+};
+
+pub const CHANGE: Kind = Kind {
+    table: "change_request",
+    listed: &[
+        "number",
+        "short_description",
+        "state",
+        "type",
+        "risk",
+        "cmdb_ci",
+        "assignment_group",
+        "start_date",
+        "end_date",
+    ],
+    detailed: &[
+        "description",
+        "priority",
+        "approval",
+        "requested_by",
+        "assigned_to",
+        "business_service",
+        "work_start",
+        "work_end",
+        "conflict_status",
+        "justification",
+        "implementation_plan",
+        "backout_plan",
+        "test_plan",
+        "opened_at",
+        "close_code",
+    ],
+};
+
+pub const PROBLEM: Kind = Kind {
+    table: "problem",
+    listed: &[
+        "number",
+        "short_description",
+        "state",
+        "priority",
+        "cmdb_ci",
+        "assignment_group",
+        "assigned_to",
+        "opened_at",
+    ],
+    detailed: &[
+        "description",
+        "known_error",
+        "workaround",
+        "cause_notes",
+        "fix_notes",
+        "resolution_code",
+        "duplicate_of",
+    ],
+};
+
+pub const REQUEST: Kind = Kind {
+    table: "sc_request",
+    listed: &["number", "short_description", "request_state", "requested_for", "opened_at"],
+    detailed: &["description", "approval", "opened_by", "price", "due_date"],
+};
+
+pub const ITEM: Kind = Kind {
+    table: "sc_req_item",
+    listed: &["number", "short_description", "cat_item", "state", "stage", "request", "requested_for", "opened_at"],
+    detailed: &["description", "quantity", "approval", "assignment_group", "assigned_to", "opened_by", "due_date"],
+};
+
+/// Any other kind of task.
+pub const TASK: Kind = Kind {
+    table: "task",
+    listed: INCIDENT.listed,
+    detailed: &["description", "opened_by", "cmdb_ci", "parent", "due_date"],
+};

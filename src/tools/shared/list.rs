@@ -1,0 +1,175 @@
+//! Listing records: the caller's filters, checked; one page; and a cursor for the next.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Object;
+use crate::error::Result;
+use crate::servicenow::query::{Op, Query, Term};
+use crate::servicenow::{Cursor, Gaps, Layout, Position, Row, Select, Session};
+use crate::text::same;
+
+const DEFAULT_LIMIT: usize = 10;
+/// A page ends early rather than let the result pass its size limit.
+const PAGE_BYTES: usize = 44_000;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct ListArgs {
+    /// Words to search for
+    pub text: Option<String>,
+    /// Encoded query, e.g. priority<=2^assigned_toISEMPTY
+    pub query: Option<String>,
+    /// A field; -field for descending
+    pub order_by: Option<String>,
+    pub fields: Option<Vec<String>>,
+    #[schemars(range(min = 1, max = 200))]
+    pub limit: Option<usize>,
+    /// next_cursor of the last page
+    pub cursor: Option<String>,
+}
+
+/// Named arguments as query terms, still in the caller's words.
+#[derive(Debug, Default)]
+pub struct Filters(Query);
+
+impl Filters {
+    pub fn is(self, field: &str, value: Option<impl ToString>) -> Self {
+        self.compare(field, Op::Eq, value)
+    }
+
+    pub fn compare(self, field: &str, op: Op, value: Option<impl ToString>) -> Self {
+        Self(value.into_iter().fold(self.0, |query, value| query.and(Term::new(field, op, value.to_string()))))
+    }
+
+    pub fn any_of(self, field: &str, values: Option<Vec<String>>) -> Self {
+        Self(values.into_iter().fold(self.0, |query, values| query.and(Term::one_of(field, values))))
+    }
+
+    /// Like [`Self::any_of`] for `state`, where `open` means all that still needs work.
+    pub fn state(self, table: &str, values: Option<Vec<String>>) -> Self {
+        if !values.as_deref().is_some_and(|values| matches!(values, [only] if same(only, "open"))) {
+            return self.any_of("state", values);
+        }
+        Self(self.0.and_query(Query::open(table)))
+    }
+
+    /// These filters, the caller's encoded query and text search, all checked against the table.
+    pub async fn checked(
+        self,
+        session: &Session,
+        table: &str,
+        text: Option<&str>,
+        query: Option<&str>,
+    ) -> Result<Query> {
+        let typed = query.map(Query::parse).transpose()?.unwrap_or_default().and_query(self.0);
+        let search = async {
+            const TEXT_FIELDS: &[&str] =
+                &["number", "name", "title", "short_description", "description", "text", "message"];
+            match text {
+                Some(text) => Box::pin(session.search(table, text, TEXT_FIELDS)).await,
+                None => Ok(Query::default()),
+            }
+        };
+        let (checked, search) = futures::try_join!(session.check(table, typed), search)?;
+        Ok(search.and_query(checked))
+    }
+}
+
+/// One page of a listing, and the way to the next.
+pub struct Paging {
+    cursor: Option<Cursor>,
+    limit: usize,
+}
+
+impl Paging {
+    /// Call this before reading any relative time, since a cursor fixes the moment that they count from.
+    pub fn begin(session: &Session, cursor: Option<&str>, limit: usize) -> Result<Self> {
+        let cursor: Option<Cursor> = cursor.map(str::parse).transpose()?;
+        cursor.iter().for_each(|cursor| session.rewind(cursor.now));
+        Ok(Self { cursor, limit })
+    }
+
+    /// Puts the page under `key`, followed by `has_more` and `next_cursor`.
+    pub async fn read(
+        self,
+        session: &Session,
+        select: &Select,
+        key: &str,
+        mut show: impl FnMut(&Row) -> Object + Send,
+    ) -> Result<Object> {
+        let start = self.cursor.map_or(Ok(Position::default()), |cursor| cursor.position(select))?;
+        let (mut records, mut bytes) = (Vec::<Value>::new(), 0);
+        let take = |row: Row| {
+            let record = show(&row);
+            bytes += crate::text::json_len(&record);
+            let fits = bytes <= PAGE_BYTES || records.is_empty();
+            records.extend(fits.then(|| record.into()));
+            fits
+        };
+        let next = session.page(select, start, self.limit, take).await?;
+        let mut page = Object::from_iter([(key.into(), records.into()), ("has_more".into(), next.is_some().into())]);
+        if let Some(next) = next {
+            page.insert("next_cursor".into(), Cursor::new(select, session.now(), next)?.to_string().into());
+        }
+        Ok(page)
+    }
+}
+
+/// What one list tool adds to the shared arguments.
+pub struct Listing<'a> {
+    pub table: &'a str,
+    pub filters: Filters,
+    /// Our own terms, which need no checking, and the order to use if the caller gives none.
+    pub base: Query,
+    /// Shown unless the caller names fields.
+    pub layout: Layout,
+}
+
+impl Listing<'_> {
+    pub async fn run(self, session: &Session, args: ListArgs) -> Result<Value> {
+        self.run_with(session, args, |layout| layout, &[], |_, _| {}).await
+    }
+
+    /// `adapt` changes how fields are shown, and `decorate` adds to each record from the `extra` fields.
+    pub async fn run_with(
+        self,
+        session: &Session,
+        args: ListArgs,
+        adapt: impl FnOnce(Layout) -> Layout + Send,
+        extra: &[&str],
+        decorate: impl Fn(&Row, &mut Object) + Send + Sync,
+    ) -> Result<Value> {
+        let paging = Paging::begin(session, args.cursor.as_deref(), args.limit.unwrap_or(DEFAULT_LIMIT))?;
+        let table = self.table;
+        let (query, layout) = self.prepare(session, &args).await?;
+        let (identity, layout, mut gaps) = (session.identity().await?, adapt(layout), Gaps::default());
+        let select = layout.select(table, query).also(extra.iter().copied());
+        let show = |row: &Row| {
+            let mut record = layout.listed(row, &identity.clock, &mut gaps);
+            decorate(row, &mut record);
+            record
+        };
+        let page = paging.read(session, &select, "records", show).await?;
+        Ok(gaps.close(page))
+    }
+
+    /// The checked query, and the fields to show.
+    pub async fn prepare(self, session: &Session, args: &ListArgs) -> Result<(Query, Layout)> {
+        let Self { table, filters, mut base, layout } = self;
+        let ordered =
+            Filters(filters.0.and_query(args.order_by.as_deref().map(Query::parse_order).unwrap_or_default()));
+        let layout = async {
+            match &args.fields {
+                Some(fields) => Box::pin(Layout::asked(session, table, fields)).await,
+                None => Ok(layout),
+            }
+        };
+        let query = ordered.checked(session, table, args.text.as_deref(), args.query.as_deref());
+        let (query, layout, _) = futures::try_join!(query, layout, session.identity())?;
+        if !query.order.is_empty() {
+            base.order.clear();
+        }
+        Ok((query.and_query(base), layout))
+    }
+}

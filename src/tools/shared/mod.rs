@@ -1,0 +1,31 @@
+//! The one get, the one list and the one write that every toolset's records go through.
+
+mod get;
+mod kinds;
+mod list;
+mod tickets;
+mod write;
+
+pub use self::get::{GetArgs, Got, get};
+pub use self::kinds::{CHANGE, INCIDENT, ITEM, Kind, PROBLEM, REQUEST, TASK};
+pub use self::list::{Filters, ListArgs, Listing, Paging};
+pub use self::tickets::{APPROVALS, Attached, CATALOG_TASKS, NumberArgs, TicketFilters};
+pub use self::write::{class_of, insert_plan, sketch, update_plan};
+use crate::Object;
+
+/// The arguments of a tool that takes none.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub struct Nothing {}
+
+/// Builds a result whose empty lists, objects and strings are left out.
+pub fn object<const N: usize>(parts: [(&str, serde_json::Value); N]) -> Object {
+    use serde_json::Value;
+    let filled = |value: &Value| match value {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(map) => !map.is_empty(),
+        _ => true,
+    };
+    parts.into_iter().filter(|(_, value)| filled(value)).map(|(key, value)| (key.into(), value)).collect()
+}
