@@ -22,7 +22,9 @@ const proxy = http.createServer((request, response) => {
   request.pipe(http.request({ host: "127.0.0.1", port, method, path, headers }, pass));
 });
 const landing = http.createServer((_, response) => response.end("Signed in"));
-await Promise.all([proxy.listen(publicPort, "127.0.0.1"), landing.listen(0, "127.0.0.1")].map((it) => once(it, "listening")));
+await Promise.all(
+  [proxy.listen(publicPort, "127.0.0.1"), landing.listen(0, "127.0.0.1")].map((it) => once(it, "listening")),
+);
 
 const kept = {};
 const redirectUrl = `http://127.0.0.1:${landing.address().port}/callback`;

@@ -4,7 +4,11 @@
 
 pub mod harness;
 
+mod approval;
 mod hosting;
+mod limits;
 mod local;
 mod network;
+mod running;
 mod settings;
+mod sign_in;

@@ -37,8 +37,8 @@ async fn listen<F: Future<Output = Option<()>> + Send + 'static>(
     port
 }
 
-/// The simulator behind TLS from a private authority: its address, and the authority's PEM file.
-async fn behind_tls(sim: &Sim) -> (String, tempfile::NamedTempFile) {
+/// The server at `plain` behind TLS from a private authority: its new address, and the authority's PEM file.
+pub async fn behind_tls(plain: &str) -> (String, tempfile::NamedTempFile) {
     let mut authority = rcgen::CertificateParams::default();
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     authority.distinguished_name.push(rcgen::DnType::CommonName, "Test authority");
@@ -50,7 +50,7 @@ async fn behind_tls(sim: &Sim) -> (String, tempfile::NamedTempFile) {
     let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let tls = tls.with_single_cert(vec![leaf.der().clone()], key.serialize_der().try_into().unwrap()).unwrap();
-    let (acceptor, behind) = (TlsAcceptor::from(Arc::new(tls)), sim.url().replace("http://", ""));
+    let (acceptor, behind) = (TlsAcceptor::from(Arc::new(tls)), plain.replace("http://", ""));
     let port = listen(move |stream| {
         let (accepted, connected) = (acceptor.accept(stream), TcpStream::connect(behind.clone()));
         async move { copy_bidirectional(&mut accepted.await.ok()?, &mut connected.await.ok()?).await.ok().map(drop) }
@@ -64,7 +64,7 @@ async fn behind_tls(sim: &Sim) -> (String, tempfile::NamedTempFile) {
 #[tokio::test]
 async fn a_private_authority_is_trusted_only_when_named() {
     let sim = Sim::start(Options::default()).unwrap();
-    let (url, file) = behind_tls(&sim).await;
+    let (url, file) = behind_tls(sim.url()).await;
     let trusting = Replica::start(&url, &[("SNOWGATE_CA_FILE", file.path().to_str().unwrap())]).await;
     trusting.user("agent").call("whoami", json!({})).await.ok();
     let doubting = Replica::start(&url, &[]).await;
@@ -75,7 +75,7 @@ async fn a_private_authority_is_trusted_only_when_named() {
 #[tokio::test]
 async fn goes_through_a_proxy_that_never_sees_the_token() {
     let sim = Sim::start(Options::default()).unwrap();
-    let (url, file) = behind_tls(&sim).await;
+    let (url, file) = behind_tls(sim.url()).await;
     let heard = Arc::new(Mutex::new(String::new()));
     let (log, behind) = (heard.clone(), url.replace("https://", ""));
     let port = listen(move |stream| {
