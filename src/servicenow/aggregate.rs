@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::query::{Query, field_name};
 use super::schema::{Column, Type};
 use super::table::{escape, within_length};
-use super::{Row, Select, Session, table_name};
+use super::{Gaps, Row, Select, Session, table_name};
 use crate::Object;
 use crate::error::{Code, Error, Result};
 
@@ -89,8 +89,10 @@ impl Session {
         let mut query = query.clone();
         query.order.clear();
         let mut target = format!(
-            "/api/now/stats/{}?sysparm_count=true&sysparm_display_value=all&sysparm_query={}",
+            "/api/now/stats/{}?sysparm_count=true&sysparm_display_value={}&sysparm_query={}",
             table_name(table)?,
+            // Whether a displayed minimum or sum is localised is not established, so measures are read as stored.
+            if measures.is_empty() { "all" } else { "false" },
             escape(&query.encode()?)
         );
         let mut list = |parameter: &str, fields: Vec<&String>| {
@@ -175,7 +177,7 @@ pub enum Counted {
 }
 
 impl Counted {
-    pub fn describe(&self, result: &mut Object) {
+    pub fn describe(&self, result: &mut Object, gaps: &mut Gaps) {
         let how = match self {
             Self::ByInstance(sample) if sample.is_whole => "aggregate",
             Self::ByInstance(_) => "aggregate; may include rows that you cannot open",
@@ -185,7 +187,7 @@ impl Counted {
         if matches!(self, Self::ByReading(false)) {
             let why =
                 format!("only the first {MOST_COUNTED} rows were read, so counts are too low; narrow the filters");
-            result.entry("incomplete").or_insert(Value::Null)["counts"] = why.into();
+            gaps.add("counts", why);
         }
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::clock::{self, Clock};
 use super::schema::{Column, Type, standard};
+use super::secrets::{MASK, is_secret_name, is_secret_property, mask_xml};
 use super::{Cell, Gaps, Row, Select, Session, html, journal};
 use crate::Object;
 use crate::error::{Code, Error, Result};
@@ -13,7 +14,6 @@ use crate::text::{json_head, json_len, quoted};
 /// The most that one value takes in a list.
 const LISTED_BYTES: usize = 600;
 const MOST_FIELDS: usize = 200;
-pub const MASK: &str = "[masked]";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Show {
@@ -55,11 +55,9 @@ impl std::str::FromStr for Continuation {
 
 impl Show {
     fn of(field: &str, column: &Column) -> Self {
-        let name = field.rsplit('.').next().unwrap_or(field);
-        let secret_name = ["password", "secret", "api_key", "private_key"].iter().any(|word| name.ends_with(word));
         match column.kind {
             Type::Secret => Self::Masked,
-            Type::Text if secret_name => Self::Masked,
+            Type::Text if is_secret_name(field) => Self::Masked,
             Type::DateTime => Self::Time,
             Type::Boolean => Self::Boolean,
             Type::Html => Self::Html,
@@ -216,6 +214,7 @@ impl Layout {
                 _ if field == "value" && is_secret_property(row) => MASK.into(),
                 Show::Time => clock::stored(cell.value).map_or_else(|| cell.value.into(), |at| clock.iso(at).into()),
                 Show::Boolean => (cell.value == "true" || cell.value == "1").into(),
+                _ if field == "payload" => text(&mask_xml(cell.value)),
                 Show::Html => text(&html::to_text(cell.value)),
                 Show::Label => text(cell.label()),
                 Show::Stored | Show::Journal => text(cell.value),
@@ -238,13 +237,6 @@ impl Layout {
             _ => cell.value.into(),
         }
     }
-}
-
-/// A system property keeps its secret in an ordinary text field.
-fn is_secret_property(row: &Row) -> bool {
-    let name = row.value("name").to_lowercase();
-    row.value("type").starts_with("password")
-        || ["password", "secret", "token", "api_key", "apikey"].iter().any(|word| name.ends_with(word))
 }
 
 /// `text` from `start`, in `room` bytes, and where it goes on if it was cut.

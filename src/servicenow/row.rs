@@ -63,6 +63,15 @@ impl Row {
         Some(self.value("sys_class_name")).filter(|class| !class.is_empty())
     }
 
+    /// The number or name by which people know the record, if either was read.
+    pub fn name(&self) -> &str {
+        ["number", "name", "sys_id"]
+            .into_iter()
+            .map(|field| self.value(field))
+            .find(|name| !name.is_empty())
+            .unwrap_or_default()
+    }
+
     pub fn time(&self, field: &str) -> Option<jiff::Timestamp> {
         super::clock::stored(self.value(field))
     }

@@ -148,7 +148,7 @@ impl Session {
     }
 
     /// An access policy can answer 401 for one API, and signing in again would not help with that.
-    pub(super) async fn explain(&self, error: Error) -> Error {
+    pub async fn explain(&self, error: Error) -> Error {
         if error.code != Code::Unauthorized {
             return error;
         }

@@ -80,7 +80,9 @@ pub(super) fn field_list<'a>(fields: impl IntoIterator<Item = &'a str>) -> Resul
             list.push(field_name(field)?);
         }
     }
-    Ok(list.join(","))
+    // Naming none gives every field, which keeps a request for a very wide table within the length limit.
+    let all = list.join(",");
+    Ok(if all.len() > LONGEST_TARGET / 2 && !all.contains('.') { String::new() } else { all })
 }
 
 impl Session {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::layout::MASK;
 use super::query::{Query, Term};
+use super::secrets::MASK;
 use super::{Gaps, Row, Select, Session, is_sys_id};
 use crate::Object;
 use crate::error::Result;

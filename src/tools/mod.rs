@@ -4,6 +4,7 @@ mod instances;
 mod itsm;
 mod parameters;
 mod plan;
+pub mod records;
 pub mod shared;
 mod tool;
 mod toolset;
@@ -19,6 +20,6 @@ pub use self::toolset::Toolset;
 /// Every tool, in the order in which clients list them.
 pub fn catalogue() -> &'static [Tool] {
     static ALL: LazyLock<Vec<Tool>> =
-        LazyLock::new(|| [itsm::tools(), instances::tools()].into_iter().flatten().collect());
+        LazyLock::new(|| [itsm::tools(), records::tools(), instances::tools()].into_iter().flatten().collect());
     &ALL
 }

@@ -73,7 +73,10 @@ impl Session {
                 Ok(Schema { table: table.into(), source: Source::Instance, columns })
             }
             Err(error) if !error.is_denial() => Err(error),
-            _ => self.assume_schema(table).await,
+            _ => match futures::join!(Box::pin(self.schema_from_dictionary(table)), self.assume_schema(table)) {
+                (Err(error), assumed) if error.is_denial() => assumed,
+                (described, _) => described,
+            },
         }
     }
 

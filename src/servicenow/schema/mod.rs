@@ -1,11 +1,13 @@
 //! A table's fields and choices, as one user may see them.
 
+mod dictionary;
 mod fetch;
 mod lookup;
 mod standard;
 
 use indexmap::IndexMap;
 
+pub use self::dictionary::{Dictionary, OVERRIDABLE};
 pub(super) use self::fetch::Memo;
 pub use self::standard::standard;
 use crate::error::{Code, Error, Result};

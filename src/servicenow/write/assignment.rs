@@ -8,6 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::servicenow::clock::Clock;
 use crate::servicenow::query::{Query, Term};
 use crate::servicenow::schema::{Column, Schema, Source, Type};
+use crate::servicenow::secrets::MASK;
 use crate::servicenow::{Layout, Row, Select, Session, Stored, html};
 use crate::text::{brief, quoted};
 
@@ -41,6 +42,10 @@ pub struct Assignment {
 }
 
 impl Given {
+    pub fn new(values: impl IntoIterator<Item = (String, String)>, allow_duplicate: Option<bool>) -> Self {
+        Self { values: values.into_iter().collect(), allow_duplicate: allow_duplicate.unwrap_or(false), scope: None }
+    }
+
     pub fn set(&mut self, field: &str, value: Option<impl Into<String>>) {
         self.values.extend(value.map(|value| (field.into(), value.into())));
     }
@@ -71,6 +76,9 @@ impl Given {
                 _ if all.iter().any(|other| other.field == field && other.to.value == *value) => continue,
                 _ if all.iter().any(|other| other.field == field) => {
                     return refuse("is given twice, with different values");
+                }
+                _ if value == MASK || value.ends_with("…[cut]") => {
+                    return refuse("is a masked or cut value from a result, and would replace the real one");
                 }
                 Type::Secret => {
                     return refuse("is a secret, which must not pass through a conversation. Set it on its form");

@@ -24,7 +24,7 @@ pub struct Insert {
     twins: Select,
     allow_duplicate: bool,
     layout: Layout,
-    scope: Option<String>,
+    pub scope: Option<String>,
     unchecked: Vec<String>,
 }
 

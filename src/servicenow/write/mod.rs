@@ -1,6 +1,7 @@
 //! Writes that are worked out first and checked afterwards, since the instance reports success for fields it skipped.
 
 mod assignment;
+mod delete;
 mod insert;
 mod update;
 

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use http::Method;
 use serde_json::{Value, json};
 
 use super::assignment::{caveats, unchecked, unwritable_journal};
 use super::{Assignment, Given, REPEAT_WINDOW, body, target};
 use crate::Object;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::servicenow::query::Term;
 use crate::servicenow::schema::Type;
+use crate::servicenow::secrets::is_secret_property;
 use crate::servicenow::{Identity, Layout, Row, Select, Session, Writer, journal, outcome_unknown};
 use crate::text::brief;
 use crate::upstream::Request;
@@ -26,7 +28,7 @@ pub struct Update {
     fields: Vec<String>,
     layout: Layout,
     identity: Arc<Identity>,
-    scope: Option<String>,
+    pub scope: Option<String>,
     unchecked: Vec<String>,
 }
 
@@ -35,18 +37,35 @@ impl Update {
     pub async fn prepare(session: &Session, table: &str, record: &str, given: Given, layout: Layout) -> Result<Self> {
         given.require_some()?;
         let (identity, schema) = futures::try_join!(session.identity(), session.schema(table))?;
-        let typed = given.fields(&schema)?;
+        let typed = match given.fields(&schema) {
+            Err(error) if error.rests_on_schema && schema.has("sys_class_name") => {
+                let row = session.find(table, record, &["sys_class_name".into()]).await?;
+                return Self::in_own_table(session, table, &row, given, layout).await.unwrap_or(Err(error));
+            }
+            typed => typed?,
+        };
         let mut fields = layout.names();
         fields.extend(typed.iter().map(|one| one.field.clone()));
-        let context =
-            ["sys_mod_count", "sys_class_name", "category", "sys_scope"].into_iter().filter(|field| schema.has(field));
+        let context = ["sys_mod_count", "sys_class_name", "category", "sys_scope", "name", "type"]
+            .into_iter()
+            .filter(|field| schema.has(field));
         fields.extend(context.chain(journal::CONTEXT).map(String::from));
 
-        let (before, mut assignments, subcategories) = futures::try_join!(
+        let (before, assignments, subcategories) = futures::join!(
             session.find(table, record, &fields),
             session.resolve(&typed),
             session.subcategories(table, &typed)
-        )?;
+        );
+        let before = before?;
+        if let Some(own) = Self::in_own_table(session, table, &before, given.clone(), layout.clone()).await {
+            return own;
+        }
+        let (mut assignments, subcategories) = (assignments?, subcategories?);
+        if is_secret_property(&before) && assignments.iter().any(|one| one.field == "value") {
+            return Err(Error::invalid(
+                "This property is a secret, which must not pass through a conversation. Set it on its form.",
+            ));
+        }
         if let Some(closed) = assignments.iter().find(|one| one.is_journal() && before.get(&one.field).is_none()) {
             return Err(unwritable_journal(&closed.field));
         }
@@ -58,18 +77,27 @@ impl Update {
                 times.into_iter().flat_map(|shown| clock.readings(shown)).map(|at| session.now().duration_since(at));
             one.is_journal() && !given.allow_duplicate && { ages }.any(|age| age.abs() <= REPEAT_WINDOW)
         };
+        // Without it the write would run in whichever application the user last chose.
+        let scope = given
+            .scope
+            .clone()
+            .or_else(|| Some(before.value("sys_scope").to_owned()).filter(|scope| !scope.is_empty()));
         let repeats_note = assignments.iter().any(just_added);
         assignments.retain(|one| if one.is_journal() { !just_added(one) } else { !one.is_in(&before) });
-        Ok(Self {
-            table: table.into(),
-            before,
-            assignments,
-            repeats_note,
-            fields,
-            layout,
-            identity,
-            scope: given.scope,
-            unchecked,
+        Ok(Self { table: table.into(), before, assignments, repeats_note, fields, layout, identity, scope, unchecked })
+    }
+
+    /// A record of a child table has fields and choices of its own, so it is prepared again there.
+    fn in_own_table<'a>(
+        session: &'a Session,
+        table: &'a str,
+        row: &'a Row,
+        given: Given,
+        layout: Layout,
+    ) -> BoxFuture<'a, Option<Result<Self>>> {
+        Box::pin(async move {
+            let own = row.class().filter(|own| *own != table)?;
+            Some(Self::prepare(session, own, row.sys_id(), given, layout).await)
         })
     }
 
@@ -85,17 +113,8 @@ impl Update {
         }
     }
 
-    /// The number or name by which people know the record.
-    pub fn name(&self) -> &str {
-        ["number", "name", "sys_id"]
-            .map(|field| self.before.value(field))
-            .into_iter()
-            .find(|name| !name.is_empty())
-            .unwrap_or_default()
-    }
-
     pub fn preview(&self) -> Object {
-        let mut shown = Object::from_iter([("update".into(), format!("{} {}", self.table, self.name()).into())]);
+        let mut shown = Object::from_iter([("update".into(), format!("{} {}", self.table, self.before.name()).into())]);
         if let Some(title) = Some(self.before.value("short_description")).filter(|title| !title.is_empty()) {
             shown.insert("short_description".into(), title.into());
         }

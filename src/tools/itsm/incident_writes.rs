@@ -33,7 +33,7 @@ struct Fields {
 
 impl Fields {
     fn given(self, short_description: Option<String>) -> Given {
-        let mut given = Given { allow_duplicate: self.allow_duplicate.unwrap_or(false), ..Given::default() };
+        let mut given = Given::new([], self.allow_duplicate);
         for (field, value) in [
             ("short_description", short_description.map(|title| title.trim().into())),
             ("description", self.description),
@@ -134,8 +134,7 @@ struct Note {
 impl Note {
     fn given(&self) -> Given {
         let field = if self.customer_visible == Some(true) { "comments" } else { "work_notes" };
-        let values = vec![(field.into(), self.note.trim().into())];
-        Given { values, allow_duplicate: self.allow_duplicate.unwrap_or(false), scope: None }
+        Given::new([(field.into(), self.note.trim().into())], self.allow_duplicate)
     }
 }
 

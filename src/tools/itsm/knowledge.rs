@@ -73,7 +73,7 @@ pub(super) async fn related(session: &Session, text: &str) -> Result<Vec<Value>>
     let mut ranked: Vec<_> =
         compare(&Bag::new(text, ""), &titles).into_iter().map(|(score, _)| score).zip(&rows).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let best = ranked.into_iter().filter(|(score, _)| *score > 0.1).take(MOST_RELATED);
+    let best = ranked.into_iter().filter(|(score, _)| *score > 0.2).take(MOST_RELATED);
     Ok(best.map(|(_, row)| layout.listed(row, &identity.clock, &mut Gaps::default()).into()).collect())
 }
 

@@ -21,7 +21,7 @@ const TEXT_WEIGHT: f64 = 0.6;
 const CI_WEIGHT: f64 = 0.3;
 const CATEGORY_WEIGHT: f64 = 0.1;
 /// Below this, sharing a CI or a category is no likeness.
-const LEAST_TEXT_SCORE: f64 = 0.05;
+const LEAST_TEXT_SCORE: f64 = 0.1;
 
 pub(super) fn find_similar_incidents() -> Tool {
     #[derive(Deserialize, JsonSchema)]

@@ -11,7 +11,7 @@ use crate::Object;
 use crate::error::{Code, Error, Result};
 use crate::servicenow::aggregate::{Counted, Group, Key};
 use crate::servicenow::query::{Op, Term};
-use crate::servicenow::{Select, Session, clock};
+use crate::servicenow::{Gaps, Select, Session, clock};
 use crate::tools::shared::object;
 use crate::tools::{Context, Tool, Toolset};
 
@@ -105,8 +105,9 @@ async fn run(cx: Context, mut args: Args) -> Result<Value> {
         ("to", identity.clock.iso(to).into()),
     ]);
     result.extend(report(&periods, !group_by.is_empty()));
-    counted.describe(&mut result);
-    Ok(result.into())
+    let mut gaps = Gaps::default();
+    counted.describe(&mut result, &mut gaps);
+    Ok(gaps.close(result))
 }
 
 fn periods(interval: Interval, from: &ZonedDateTime, to: Timestamp) -> Result<Vec<Period>> {

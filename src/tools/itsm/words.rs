@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use crate::text::fold;
 
 const COMMON: &str = "a about after again all also am an and any are as at be because been before being but by can \
-    cannot cant could did do does doesn dont for from get gets getting had has have hello help hi how i if in into is \
+    cannot cant could did do does doesn dont error errors fail failed failing fails for from get gets getting had has have hello help hi how i if in into is \
     isn issue it its just me my need no not now of on or our please problem s since so some still t than thanks that \
     the their them then there these they this to too unable up us user users very was we were what when where which \
-    while who why will with won would you your";
+    while who why will with won work working would you your";
 /// A long description would otherwise drown its title.
 const MOST_WORDS: usize = 200;
 

@@ -10,7 +10,7 @@ pub use self::get::{GetArgs, Got, get};
 pub use self::kinds::{CHANGE, INCIDENT, ITEM, Kind, PROBLEM, REQUEST, TASK};
 pub use self::list::{Filters, ListArgs, Listing, Paging};
 pub use self::tickets::{APPROVALS, Attached, CATALOG_TASKS, NumberArgs, TicketFilters};
-pub use self::write::{class_of, insert_plan, sketch, update_plan};
+pub use self::write::{classes_of, insert_plan, show_destination, sketch, update_plan};
 use crate::Object;
 
 /// The arguments of a tool that takes none.

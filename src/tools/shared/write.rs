@@ -5,19 +5,61 @@ use serde_json::Value;
 use super::object;
 use crate::Object;
 use crate::error::Result;
+use crate::servicenow::Session;
 use crate::servicenow::schema::{Source, Type, standard};
 use crate::servicenow::write::{Assignment, Given, Insert, PRIORITY_WARNING, Update};
-use crate::servicenow::{Row, Session};
 use crate::tools::{Action, Class, Plan, Target};
 
-/// Whether a write to this table is data or code. `table` must be the record's own, not a parent.
-pub async fn class_of(session: &Session, table: &str) -> Result<Class> {
+/// The gates of a write to this table, which must be the record's own and not a parent.
+pub async fn classes_of(session: &Session, table: &str) -> Result<Vec<Class>> {
     let schema = session.schema(table).await?;
-    let platform = table.starts_with("sys") && !matches!(table, "sysapproval_approver" | "sys_attachment");
+    let is_data = matches!(table, "sysapproval_approver" | "sys_attachment");
     let scripted = schema.columns.values().any(|column| column.internal_type.contains("script"));
-    let unknown =
-        schema.source == Source::Assumed && !standard(table).has("opened_at") && table != "sysapproval_approver";
-    Ok(if platform || scripted || unknown || schema.has("sys_update_name") { Class::Code } else { Class::Write })
+    let unknown = schema.source == Source::Assumed && !standard(table).has("opened_at");
+    let code = !is_data && (table.starts_with("sys") || scripted || unknown || schema.has("sys_update_name"));
+    // A scheduled job runs its script without anybody asking again.
+    let schedules = table == "sys_trigger" || table.starts_with("sysauto") || (scripted && schema.has("run_type"));
+    let imports =
+        matches!(table, "sys_remote_update_set" | "sys_update_xml") || table.starts_with("sys_update_preview");
+    let also = [(schedules, Class::Script), (imports, Class::Deploy)]
+        .into_iter()
+        .filter_map(|(applies, class)| applies.then_some(class));
+    Ok([if code { Class::Code } else { Class::Write }].into_iter().chain(also).collect())
+}
+
+/// For a table that update sets track: adds the scope and set to a preview, and says that the table is one.
+pub async fn show_destination(
+    session: &Session,
+    table: &str,
+    scope: Option<&str>,
+    preview: &mut Object,
+) -> Result<bool> {
+    if !session.schema(table).await?.has("sys_update_name") {
+        return Ok(false);
+    }
+    match session.destination(scope).await {
+        Ok(destination) => destination.describe(preview),
+        Err(error) if error.is_denial() => drop(preview.insert("update_set".into(), "(closed to this user)".into())),
+        Err(error) => return Err(error),
+    }
+    Ok(true)
+}
+
+/// Adds where a tracked write really landed, and reports a scope other than the one asked for.
+async fn show_capture(session: &Session, table: &str, preview: Option<Object>, mut result: Value) -> Value {
+    let Some(preview) = preview else { return result };
+    let Ok(captured) = session.captured(table, result["record"]["sys_id"].as_str().unwrap_or_default()).await else {
+        result["update_set"] = "(could not be read)".into();
+        return result;
+    };
+    if let Some((sent, stored)) =
+        preview.get("scope").zip(captured.get("scope")).filter(|(sent, stored)| sent != stored)
+    {
+        result["status"] = "partial".into();
+        result["not_applied"]["sys_scope"] = serde_json::json!({"sent": sent, "stored": stored});
+    }
+    captured.into_iter().for_each(|(key, value)| result[key] = value);
+    result
 }
 
 fn target(table: &str, record: &str, assignments: &[Assignment]) -> Target {
@@ -29,22 +71,31 @@ fn target(table: &str, record: &str, assignments: &[Assignment]) -> Target {
 }
 
 pub async fn insert_plan(session: &Session, insert: Insert) -> Result<Plan> {
-    let classes = vec![class_of(session, &insert.table).await?];
-    let (target, preview, basis) = (target(&insert.table, "", &insert.assignments), insert.preview(), insert.basis());
+    let (table, mut preview) = (insert.table.clone(), insert.preview());
+    let tracked =
+        show_destination(session, &table, insert.scope.as_deref(), &mut preview).await?.then(|| preview.clone());
+    let (classes, target, basis) =
+        (classes_of(session, &table).await?, target(&table, "", &insert.assignments), insert.basis());
     let action = match &insert.earlier {
         Some(earlier) => Action::AlreadyDone(insert.repeated(session, earlier).await?),
-        None => Action::run(|writer| insert.run(writer)),
+        None => Action::run(async move |writer| {
+            Ok(show_capture(&writer, &table, tracked, insert.run(writer.clone()).await?).await)
+        }),
     };
     Ok(Plan { classes, target, preview, basis, action })
 }
 
 pub async fn update_plan(session: &Session, update: Update) -> Result<Plan> {
-    let classes = vec![class_of(session, Row::class(&update.before).unwrap_or(&update.table)).await?];
-    let target = target(&update.table, update.before.sys_id(), &update.assignments);
-    let (preview, basis) = (update.preview(), update.basis());
+    let (table, mut preview) = (update.table.clone(), update.preview());
+    let tracked =
+        show_destination(session, &table, update.scope.as_deref(), &mut preview).await?.then(|| preview.clone());
+    let (classes, basis) = (classes_of(session, &table).await?, update.basis());
+    let target = target(&table, update.before.sys_id(), &update.assignments);
     let action = match update.assignments.is_empty() {
         true => Action::AlreadyDone(update.repeated(session).await?),
-        false => Action::run(|writer| update.run(writer)),
+        false => Action::run(async move |writer| {
+            Ok(show_capture(&writer, &table, tracked, update.run(writer.clone()).await?).await)
+        }),
     };
     Ok(Plan { classes, target, preview, basis, action })
 }

@@ -1,0 +1,130 @@
+//! Any REST path on the instance.
+
+use http::Method;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::write::deleting;
+use crate::error::{Error, Result};
+use crate::servicenow::rest::RestCall;
+use crate::servicenow::{Session, Writer, outcome_unknown, reply};
+use crate::tools::shared::{classes_of, object};
+use crate::tools::{Action, Class, Context, Effect, Plan, Step, Target, Tool, Toolset};
+use crate::upstream::Reply;
+
+#[derive(Deserialize, JsonSchema, Default)]
+#[serde(rename_all = "UPPERCASE")]
+enum Verb {
+    #[default]
+    Get,
+    Post,
+    Put,
+    Patch,
+    Delete,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    /// GET (default), POST, PUT, PATCH or DELETE
+    method: Option<Verb>,
+    /// Starts with /api/, and may have a query string
+    path: String,
+    /// JSON
+    #[schemars(extend("contentMediaType" = "application/json"))]
+    body: Option<String>,
+}
+
+pub(super) fn rest_request() -> Tool {
+    let text = "Call any REST API of the instance. Prefer the other tools, which check what the instance did. Anything \
+        but GET previews until confirm is true.";
+    Tool::write(Toolset::Records, "rest_request", text, Effect::ReadOrChange(&[Class::Raw]), run)
+}
+
+async fn run(cx: Context, args: Args) -> Result<Step> {
+    let method = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE]
+        [args.method.unwrap_or_default() as usize]
+        .clone();
+    let call = RestCall::new(&cx, method, &args.path, args.body.as_deref())?.check(&cx).await?;
+    if call.method == Method::GET {
+        let reply = cx.read(call.target()).await?;
+        if reply.total_count.is_some() {
+            cx.note(
+                "Rows that you may not read are removed after the limit, so a short page may not be the last.".into(),
+            );
+        }
+        return Ok(Step::Answer(answer(&call, &reply, None)?.into()));
+    }
+    let fields = call.body.iter().filter_map(Value::as_object).flat_map(|body| body.keys().cloned()).collect();
+    Ok(Step::from(Plan {
+        classes: classes(&cx, &call).await?,
+        target: Target {
+            table: format!("{} /api/{}", call.method, call.route().join("/")),
+            record: String::new(),
+            fields,
+        },
+        preview: object([
+            ("request", format!("{} {}", call.method, call.target()).into()),
+            ("body", call.body.clone().into()),
+        ]),
+        basis: Value::Null,
+        action: Action::run(|writer| send(writer, call)),
+    }))
+}
+
+/// `raw`, and the gate of whatever else the request can be seen to do.
+async fn classes(session: &Session, call: &RestCall) -> Result<Vec<Class>> {
+    let route = call.route();
+    let route: Vec<_> = route.iter().map(String::as_str).collect();
+    let mut classes = match route[..] {
+        ["now", "table", ..]
+            if call.body.as_ref().is_some_and(|body| body.to_string().to_lowercase().contains("sys_class_name")) =>
+        {
+            return Err(Error::invalid(
+                "sys_class_name cannot be written. Send the request to the record's own table.",
+            ));
+        }
+        ["now", "table", table, id, ..] => {
+            let row = session.find(table, id, &["sys_class_name".into()]).await?;
+            classes_of(session, row.class().unwrap_or(table)).await?
+        }
+        ["now", "table" | "import", table, ..] => classes_of(session, table).await?,
+        ["now", "graphql", ..] if call.body.as_ref().is_some_and(|body| body.to_string().contains("mutation")) => {
+            Class::ALL.into()
+        }
+        ["sn_cicd", "testsuite" | "tests", ..]
+        | ["now", "ui", "concoursepicker", ..]
+        | ["sn_cicd", "update_set", "create"] => vec![Class::Code],
+        ["sn_cicd" | "sn_devstudio" | "fluent", ..] => vec![Class::Code, Class::Deploy],
+        _ => vec![Class::Write],
+    };
+    if call.method == Method::DELETE {
+        classes = deleting(classes);
+    }
+    classes.push(Class::Raw);
+    Ok(classes)
+}
+
+async fn send(writer: Writer, call: RestCall) -> Result<Value> {
+    let reply = match writer.send_unjudged(call.request()).await {
+        // An API may mean "accepted" by this, and a busy instance "discarded".
+        Ok(reply) if reply.status == 202 => return answer(&call, &reply, Some("pending")),
+        sent => sent.and_then(reply::judge),
+    };
+    match reply {
+        Ok(reply) => answer(&call, &reply, Some("done")).map_err(|error| outcome_unknown(&error)),
+        Err(failure) if failure.may_have_run => Err(outcome_unknown(&failure.error)),
+        Err(failure) => Err(writer.explain(failure.error).await),
+    }
+}
+
+fn answer(call: &RestCall, reply: &Reply, status: Option<&str>) -> Result<Value> {
+    let unchecked = status.map(|_| "whether the instance applied all of it; read the record to be sure");
+    let mut result = object([
+        ("status", status.into()),
+        ("http_status", reply.status.as_u16().into()),
+        ("unchecked", unchecked.into_iter().collect()),
+    ]);
+    result.extend(Some(call.body_of(reply)?).filter(|body| !body.is_null()).map(|body| ("body".into(), body)));
+    Ok(result.into())
+}
