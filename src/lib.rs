@@ -9,6 +9,7 @@ pub mod cli;
 pub mod config;
 pub mod digest;
 pub mod dispatch;
+pub mod doctor;
 pub mod error;
 pub mod files;
 pub mod http;

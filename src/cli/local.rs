@@ -47,7 +47,7 @@ pub struct Common {
     #[arg(long, global = true)]
     pub json: bool,
     #[command(flatten)]
-    flags: LocalFlags,
+    pub flags: LocalFlags,
 }
 
 pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {

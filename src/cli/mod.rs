@@ -1,5 +1,6 @@
 //! Parses a command, runs it and prints.
 
+mod doctor;
 mod instance;
 mod keepalive;
 mod local;
@@ -61,6 +62,13 @@ enum Command {
     Stdio(LocalFlags),
     #[command(flatten)]
     Local(local::Command),
+    /// Check the set-up, and our assumptions, against a real instance
+    Doctor {
+        #[command(flatten)]
+        command: doctor::Command,
+        #[command(flatten)]
+        common: Common,
+    },
     /// Check that the gateway at HOST and PORT is alive
     Health,
     /// List every tool, or one tool's arguments
@@ -103,6 +111,7 @@ async fn run(command: Command, matches: &clap::ArgMatches) -> anyhow::Result<Exi
         }
         Command::Stdio(flags) => app::stdio(&flags.settings()).await,
         Command::Local(command) => return local::run(command, Common::from_arg_matches(matches)?).await,
+        Command::Doctor { command, common } => return doctor::run(command, common).await,
         Command::Health => app::health(&Settings::default().or_environment()).await,
         Command::Tools { name, json } => tools(name.as_deref(), json),
         Command::Completions { shell } => {

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::shared::Nothing;
 use super::{Action, Context, Effect, Plan, Step, Target, Tool, Toolset};
 use crate::Object;
 use crate::error::{Code, Result};
@@ -64,9 +65,6 @@ pub struct NewInstance {
     /// Start it read-only
     pub production: Option<bool>,
 }
-
-#[derive(Deserialize, JsonSchema)]
-struct Nothing {}
 
 #[derive(Deserialize, JsonSchema)]
 struct Named {

@@ -5,6 +5,7 @@
 pub mod harness;
 
 mod approval;
+mod doctor;
 mod hosting;
 mod limits;
 mod local;

@@ -1,0 +1,66 @@
+//! Checks of a real instance: that it can be reached, that it offers what the toolsets need, and that it behaves as
+//! we assume where ServiceNow's documentation is silent.
+
+mod access;
+mod check;
+mod connection;
+mod probe;
+mod queries;
+mod values;
+mod writes;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+
+use self::check::Check;
+pub use self::check::{Finding, Status};
+use self::probe::Probe;
+use crate::Object;
+use crate::error::Result;
+use crate::servicenow::Client;
+use crate::tools::Toolset;
+use crate::upstream::{InstanceUrl, Transport, Upstream};
+
+/// An instance has few threads, and the doctor is in no hurry.
+const CHECKS_AT_ONCE: usize = 4;
+
+pub struct Examination {
+    pub instance: InstanceUrl,
+    pub transport: Transport,
+    /// Without a sign-in, only the connection is checked.
+    pub upstream: Result<Arc<dyn Upstream>>,
+    pub toolsets: BTreeSet<Toolset>,
+    pub timeout: Duration,
+    /// Allows an incident of our own, with these further values.
+    pub test_record: Option<Object>,
+}
+
+/// Every check that only reads. A toolset adds its own here.
+fn reading_checks() -> Vec<Check> {
+    [access::checks(), queries::checks(), values::checks()].into_iter().flatten().collect()
+}
+
+pub async fn examine(examination: Examination) -> Vec<Finding> {
+    let Examination { instance, transport, upstream, toolsets, timeout, test_record } = examination;
+    let mut findings = connection::reach(&instance, &transport, timeout).await;
+    if findings.iter().any(|finding| finding.status == Status::Failed) {
+        return findings;
+    }
+    let opened = upstream.map(|upstream| Client::default().open(upstream, timeout));
+    findings.push(connection::sign_in(opened.as_ref().map(|(session, _)| session)).await);
+    let Some((session, writer)) = opened.ok().filter(|_| findings.iter().all(|one| one.status != Status::Failed))
+    else {
+        return findings;
+    };
+    let probe = Probe::new(session, test_record.clone().map(|values| (writer, values)));
+    let wanted = reading_checks().into_iter().filter(|check| check.toolset.is_none_or(|set| toolsets.contains(&set)));
+    let reading = futures::stream::iter(wanted).map(|check| check.run(&probe)).buffered(CHECKS_AT_ONCE);
+    findings.extend(reading.collect::<Vec<_>>().await);
+    for check in writes::checks().into_iter().filter(|_| test_record.is_some()) {
+        findings.push(check.run(&probe).await);
+    }
+    findings
+}
