@@ -5,6 +5,7 @@ mod instance;
 mod keepalive;
 mod local;
 mod pairs;
+mod pictures;
 mod render;
 mod setup;
 mod shell;

@@ -1,13 +1,14 @@
 //! One command's way to the tools: it previews a write, asks, calls and prints.
 
+use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
 use serde_json::Value;
 
-use super::render;
 use super::terminal::{self, Terminal};
+use super::{pictures, render};
 use crate::Object;
 use crate::app::Workstation;
 use crate::config::Settings;
@@ -43,7 +44,10 @@ impl Shell {
 
     /// Calls a tool and prints its result.
     pub async fn run(&self, tool: &str, arguments: Value, consent: &Consent) -> anyhow::Result<ExitCode> {
-        let answer = self.answer(tool, arguments, consent).await?;
+        let mut answer = self.answer(tool, arguments, consent).await?;
+        if let Some(picture) = (!self.json).then(|| pictures::draw(tool, &mut answer.json)).flatten() {
+            std::io::stdout().write_all(picture.as_bytes())?;
+        }
         let code = self.print(&answer.json)?;
         if let Some(form) = self.station.directory.take_form().await {
             self.wait_for(form).await?;

@@ -7,14 +7,16 @@ use base64::engine::general_purpose::STANDARD;
 use opentelemetry::KeyValue;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest, CustomResult, DiscoverResult,
-    ErrorCode, Implementation, InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ProtocolVersion, ServerCapabilities, ServerConfig,
+    ErrorCode, Implementation, InitializeRequestParams, InitializeResult, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::watch;
 
 use super::approval::{Approvals, Elicitation};
+use super::views::View;
 use super::{Backend, ToolCall, tools_list};
 use crate::dispatch::Answer;
 use crate::error::Code;
@@ -32,6 +34,11 @@ pub(super) struct Handler {
 }
 
 impl Handler {
+    /// The views of the tools on offer.
+    fn views(&self, context: &Context) -> Result<impl Iterator<Item = &'static View> + use<>, ErrorData> {
+        Ok(self.backend(context)?.tools().into_iter().filter_map(|listed| View::of(listed.tool)))
+    }
+
     fn backend<'a>(&'a self, context: &'a Context) -> Result<&'a Arc<dyn Backend>, ErrorData> {
         let brought = || context.extensions.get::<http::request::Parts>()?.extensions.get();
         self.own.as_ref().or_else(brought).ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
@@ -40,7 +47,7 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_resources().enable_tools().build())
             .with_server_info(Implementation::new("snowgate", env!("CARGO_PKG_VERSION")))
     }
 
@@ -110,6 +117,26 @@ impl ServerHandler for Handler {
         }
         operation.finish(failure);
         Ok(result.into())
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::with_all_items(self.views(&context)?.map(View::resource).collect()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let unknown = || {
+            ErrorData::resource_not_found("There is no such resource.", Some(serde_json::json!({"uri": request.uri})))
+        };
+        let view = self.views(&context)?.find(|view| view.uri() == request.uri).ok_or_else(unknown)?;
+        Ok(ReadResourceResult::new(vec![view.contents()]).into())
     }
 
     async fn on_custom_request(&self, request: CustomRequest, _: Context) -> Result<CustomResult, ErrorData> {

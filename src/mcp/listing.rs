@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use rmcp::model::{self, ListToolsResult, ToolAnnotations};
+use rmcp::model::{self, ListToolsResult, MetaObject, ToolAnnotations};
 
+use super::views::View;
 use crate::Object;
 use crate::tools::Tool;
 
@@ -26,7 +27,9 @@ pub fn tools_list(tools: impl IntoIterator<Item = Listed>) -> ListToolsResult {
         // The hint means nothing for a reading tool, and every word is paid for in each conversation.
         let destructive = (!tool.effect.is_read_only()).then(|| tool.effect.is_destructive());
         let annotations = destructive.into_iter().fold(annotations, ToolAnnotations::destructive);
-        model::Tool::new(tool.name, tool.description, schema).with_annotations(annotations)
+        let mut described = model::Tool::new(tool.name, tool.description, schema).with_annotations(annotations);
+        described.meta = View::of(tool).map(|view| MetaObject(view.link()));
+        described
     };
     ListToolsResult::with_all_items(tools.into_iter().map(describe).collect())
 }

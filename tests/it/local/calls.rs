@@ -11,7 +11,7 @@ fn a_token_in_the_environment_needs_and_leaves_no_stored_state() {
     let machine = Machine::with_token(&sim, "agent");
     let me = machine.json(&["call", "whoami"]);
     assert_eq!((&me["instance"], &me["record"]["user_name"]), (&json!("env"), &json!("agent")));
-    assert!(machine.run(&["call", "whoami"]).ok().contains("user_name: agent"));
+    assert!(machine.run(&["call", "whoami"]).ok().replace(" ", "").contains("user_name:agent"));
     assert_eq!(std::fs::read_dir(machine.path("")).unwrap().count(), 0);
 }
 
@@ -59,4 +59,36 @@ fn completions_and_a_tools_arguments_need_no_instance() {
         assert!(machine.run(&["completions", shell]).ok().contains("setup-auth"));
     }
     assert!(machine.run(&["tools", "remove_instance"]).ok().contains("From list_instances"));
+}
+
+#[test]
+fn impact_is_drawn_as_a_tree_and_trends_as_bars_but_json_stays_whole() {
+    let sim = sim();
+    let machine = Machine::with_token(&sim, "agent");
+    let tree = machine.run(&["call", "get_ci_impact", "ci=db-01"]).ok();
+    assert!(
+        tree.starts_with("db-01 (Linux Server)\n└─ orders-db (") && tree.contains("\n   ├─ Checkout API ("),
+        "{tree}"
+    );
+    let affected = machine.json(&["call", "get_ci_impact", "ci=db-01"])["affected"].as_array().unwrap().len();
+    assert_eq!(tree.matches("─ ").count(), affected);
+
+    let bars = machine.run(&["call", "get_incident_trends"]).ok();
+    assert_eq!(machine.json(&["call", "get_incident_trends"])["total"], bars.matches('█').count());
+}
+
+#[test]
+fn ticket_text_cannot_steer_the_terminal() {
+    let sim = sim();
+    let text = "a\u{1b}[2Jb\u{9b}c\rstate: Closed\u{202e}";
+    let id =
+        sim.insert("incident", json!({"short_description": text, "description": format!("{text}\nstate: Closed")}));
+    let machine = Machine::with_token(&sim, "agent");
+    for shown in
+        [machine.run(&["call", "get_incident", &format!("number={id}")]), machine.run(&["call", "list_incidents"])]
+    {
+        let shown = shown.ok();
+        assert!(shown.contains("a\\u{1b}[2Jb") && !shown.contains(['\u{1b}', '\u{9b}', '\r', '\u{202e}']), "{shown}");
+        assert!(!shown.lines().any(|line| line.trim() == "state: Closed"), "{shown}");
+    }
 }

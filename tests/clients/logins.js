@@ -1,8 +1,8 @@
 // Stored logins through a real keyring, and the form in a real browser. Run by .ci/steps/*-logins.sh.
 import assert from "node:assert/strict";
-import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { chromium } from "playwright-core";
+import { launch } from "./chromium.js";
 
 const { SNOWGATE, SIM, SNOWGATE_CALLBACK_PORT, SCREENSHOTS } = process.env;
 const PASSWORD = "demo-admin";
@@ -39,10 +39,7 @@ const revoke = (token) => fetch(`${SIM}/oauth_revoke_token.do?token=${token}`);
 const whoami = (name) => run(["call", "whoami", "--instance", name]);
 const failures = async () => Number((await table("GET", "sys_user?user_name=admin"))[0].failed_attempts);
 
-const browser = await chromium.launch({
-  executablePath: execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
-  args: ["--disable-background-networking", "--disable-component-update", "--disable-quic"],
-});
+const browser = await launch();
 const page = await browser.newPage({ viewport: { width: 720, height: 860 } });
 async function signInOnTheInstance(user) {
   await page.fill("#user_name", user);
