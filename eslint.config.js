@@ -1,4 +1,5 @@
 import js from "@eslint/js";
+import * as espree from "espree";
 import ts from "typescript-eslint";
 
 export default [
@@ -7,4 +8,9 @@ export default [
   ...ts.configs.recommended,
   // tsc knows the globals of each file better.
   { rules: { "no-undef": "off" } },
+  // These run on an instance, whose global scope takes nothing newer.
+  {
+    files: ["src/servicenow/scripts/*.js"],
+    languageOptions: { parser: espree, ecmaVersion: 5, sourceType: "script" },
+  },
 ];

@@ -104,3 +104,17 @@ pub fn json_head(text: &str, bytes: usize) -> &str {
     };
     text.char_indices().find(over).map_or(text, |(end, _)| &text[..end])
 }
+
+/// An object without the entries that are empty.
+pub fn lean(value: serde_json::Value) -> crate::Object {
+    use serde_json::Value;
+    let Value::Object(mut object) = value else { return crate::Object::new() };
+    object.retain(|_, value| match value {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(entries) => !entries.is_empty(),
+        _ => true,
+    });
+    object
+}

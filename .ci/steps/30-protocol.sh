@@ -31,7 +31,7 @@ conform() {
     { cat "$WORK/report" && fail "conformance scenario $2 at $1"; }
   echo "conformance $1 $2: $(grep -a '^Passed' "$WORK/report")"
 }
-for scenario in server-initialize ping tools-list dns-rebinding-protection; do
+for scenario in server-initialize ping tools-list prompts-list dns-rebinding-protection; do
   conform 2025-11-25 $scenario
 done
 for scenario in server-stateless tools-list caching http-header-validation dns-rebinding-protection \

@@ -57,7 +57,9 @@ fn names(table: &Table, field: Option<&str>) -> Vec<String> {
     match field {
         None => tables().map(str::to_owned).collect(),
         Some(field) => {
-            [field, "*"].iter().flat_map(|field| tables().map(move |name| format!("{name}.{field}"))).collect()
+            let by_type = table.column(field).map(|column| format!("*.[{}]", column.internal_type));
+            let own = tables().map(|name| format!("{name}.{field}"));
+            own.chain(by_type).chain(tables().map(|name| format!("{name}.*"))).collect()
         }
     }
 }

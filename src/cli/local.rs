@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::pairs::Pairs;
 use super::shell::{Consent, Shell};
-use super::{instance, keepalive, setup, update};
+use super::{dev, instance, keepalive, setup, update};
 use crate::app::Workstation;
 use crate::config::{LocalConfig, LocalFlags};
 use crate::tools::Toolset;
@@ -25,6 +25,10 @@ pub enum Command {
     },
     /// Show the current instance, its user and its gates
     Context,
+    /// Run a background script
+    Run(dev::Run),
+    /// Find text in scripts
+    Search(dev::Search),
     /// Keep the list of instances and their logins
     #[command(subcommand)]
     Instance(instance::Command),
@@ -59,6 +63,8 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
     let code = match command {
         Command::Call { tool, arguments, consent } => shell.run(&tool, arguments.read()?.into(), &consent).await,
         Command::Context => shell.run("get_context", json!({}), &Consent::default()).await,
+        Command::Run(command) => command.run(&shell).await,
+        Command::Search(command) => command.run(&shell).await,
         Command::Instance(command) => instance::run(&shell, command).await,
         Command::Keepalive(command) => keepalive::run(&shell, command).await,
         Command::Setup(command) => setup::run(&shell, command),

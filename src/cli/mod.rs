@@ -1,5 +1,6 @@
 //! Parses a command, runs it and prints.
 
+mod dev;
 mod doctor;
 mod instance;
 mod keepalive;

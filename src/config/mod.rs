@@ -57,6 +57,7 @@ impl Reader<'_> {
             toolsets: toolsets.into_iter().collect(),
             disabled_tools: disabled_tools.into_iter().collect(),
             gates,
+            is_gateway: false,
             call_timeout: Duration::from_secs(self.number("SNOWGATE_CALL_TIMEOUT", 1..=3600)?),
         })
     }

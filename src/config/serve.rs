@@ -90,6 +90,7 @@ impl Reader<'_> {
             self.fault("SNOWGATE_TOOLSETS", "instances works only on a user's own machine");
         }
         policy.toolsets.remove(&Toolset::Instances);
+        policy.is_gateway = true;
         if Class::ALL.iter().any(|class| policy.gates.get(*class).gate == Gate::Approve) {
             self.require("SNOWGATE_KEYS", "a gate set to approve");
         }

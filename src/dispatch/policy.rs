@@ -91,6 +91,8 @@ pub struct Policy {
     pub toolsets: BTreeSet<Toolset>,
     pub disabled_tools: BTreeSet<String>,
     pub gates: Gates,
+    /// A gateway serves one instance.
+    pub is_gateway: bool,
     /// For reading and planning. A write gets as long again, and a wait for a person does not count.
     pub call_timeout: Duration,
 }
@@ -126,6 +128,11 @@ impl Policy {
         }
         if self.disabled_tools.contains(name) {
             return unknown("SNOWGATE_DISABLED_TOOLS names it".into());
+        }
+        if self.is_gateway && tool.needs_two {
+            return unknown(
+                "it needs two instances, so it works only over `snowgate stdio` or the command line".into(),
+            );
         }
         if view.toolset.is_some_and(|only| only != tool.toolset) {
             return unknown(format!("it is in the toolset {toolset}, and this address serves another"));

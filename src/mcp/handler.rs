@@ -7,9 +7,10 @@ use base64::engine::general_purpose::STANDARD;
 use opentelemetry::KeyValue;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest, CustomResult, DiscoverResult,
-    ErrorCode, Implementation, InitializeRequestParams, InitializeResult, ListResourcesResult, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ReadResourceRequestParams,
-    ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig,
+    ErrorCode, GetPromptRequestParams, GetPromptResponse, Implementation, InitializeRequestParams, InitializeResult,
+    ListPromptsResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
+    ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -17,7 +18,7 @@ use tokio::sync::watch;
 
 use super::approval::{Approvals, Elicitation};
 use super::views::View;
-use super::{Backend, ToolCall, tools_list};
+use super::{Backend, ToolCall, prompts, tools_list};
 use crate::dispatch::Answer;
 use crate::error::Code;
 use crate::telemetry::{Failure, Operation, TraceHeaders};
@@ -47,7 +48,7 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_resources().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build())
             .with_server_info(Implementation::new("snowgate", env!("CARGO_PKG_VERSION")))
     }
 
@@ -137,6 +138,22 @@ impl ServerHandler for Handler {
         };
         let view = self.views(&context)?.find(|view| view.uri() == request.uri).ok_or_else(unknown)?;
         Ok(ReadResourceResult::new(vec![view.contents()]).into())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        Ok(prompts::list(&**self.backend(&context)?))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        prompts::get(&**self.backend(&context)?, request).map(Into::into)
     }
 
     async fn on_custom_request(&self, request: CustomRequest, _: Context) -> Result<CustomResult, ErrorData> {

@@ -3,6 +3,7 @@
 mod approval;
 mod handler;
 mod listing;
+mod prompts;
 mod views;
 
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use super::{Row, Rows};
 use crate::Object;
 use crate::error::{Code, Result};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Gaps(Object);
 
 impl Gaps {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::clock::{self, Clock};
 use super::schema::{Column, Type, standard};
-use super::secrets::{MASK, is_secret_name, is_secret_property, mask_xml};
+use super::secrets::{MASK, is_secret, is_secret_property, mask_xml};
 use super::{Cell, Gaps, Row, Select, Session, html, journal};
 use crate::Object;
 use crate::error::{Code, Error, Result};
@@ -56,8 +56,7 @@ impl std::str::FromStr for Continuation {
 impl Show {
     fn of(field: &str, column: &Column) -> Self {
         match column.kind {
-            Type::Secret => Self::Masked,
-            Type::Text if is_secret_name(field) => Self::Masked,
+            _ if is_secret(field, column) => Self::Masked,
             Type::DateTime => Self::Time,
             Type::Boolean => Self::Boolean,
             Type::Html => Self::Html,

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Row;
+use super::schema::{Column, Type};
 
 pub const MASK: &str = "[masked]";
 
@@ -27,12 +28,16 @@ pub fn is_secret_name(name: &str) -> bool {
     ENDINGS.iter().any(|ending| backwards().take(ending.len()).eq(ending.bytes().rev()))
 }
 
+pub(super) fn is_secret(field: &str, column: &Column) -> bool {
+    column.kind == Type::Secret || (column.kind == Type::Text && is_secret_name(field))
+}
+
 /// A system property keeps its secret in an ordinary text field, `value`.
 pub fn is_secret_property(row: &Row) -> bool {
     names_secret(row.value("type"), row.value("name"))
 }
 
-fn names_secret(kind: &str, name: &str) -> bool {
+pub(super) fn names_secret(kind: &str, name: &str) -> bool {
     kind.starts_with("password") || is_secret_name(name) || name.ends_with(".token")
 }
 

@@ -49,7 +49,13 @@ impl Writer {
 
     /// Sends a write, once. After a failure that `may_have_run`, there is time left to read what happened.
     pub async fn send(&self, request: Request) -> Result<Reply, Failure> {
-        match self.send_unjudged(request).await.and_then(reply::judge) {
+        self.settle(self.send_unjudged(request).await.and_then(reply::judge)).await
+    }
+
+    /// Takes note of how a write ended, however it was sent.
+    pub(super) async fn settle<T>(&self, outcome: Result<T, Failure>) -> Result<T, Failure> {
+        self.wrote.fetch_or(outcome.as_ref().err().is_none_or(|failure| failure.may_have_run), Ordering::Relaxed);
+        match outcome {
             Err(failure) if failure.may_have_run => {
                 self.restart_deadline();
                 Err(failure)

@@ -51,7 +51,11 @@ impl Context {
 
     /// Reading access to a second instance.
     pub async fn other(&self, name: &str) -> Result<Session> {
-        Ok(self.beside(self.local()?.instances.upstream(name).await?))
+        let other = self.beside(self.local()?.instances.upstream(name).await?);
+        if other.instance().as_str() == self.instance().as_str() {
+            return Err(crate::error::Error::invalid(format!("{name} is this same instance. Name a second one.")));
+        }
+        Ok(other)
     }
 }
 

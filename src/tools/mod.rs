@@ -1,25 +1,33 @@
 //! What a tool is, and the catalogue of them. Tools know neither the transport nor the upstream.
 
+mod dev;
 mod instances;
 mod itsm;
 mod parameters;
 mod plan;
+mod prompts;
 pub mod records;
 pub mod shared;
 mod tool;
 mod toolset;
+mod update_sets;
 
 use std::sync::LazyLock;
 
 pub use self::instances::{Instances, Local, NewInstance};
 pub use self::parameters::{Kind, Parameter, Signature};
 pub use self::plan::{Action, Class, Plan, Step, Target};
+pub use self::prompts::{PROMPTS, Prompt};
 pub use self::tool::{Context, Effect, Image, Output, Progress, Tool};
 pub use self::toolset::Toolset;
 
 /// Every tool, in the order in which clients list them.
 pub fn catalogue() -> &'static [Tool] {
-    static ALL: LazyLock<Vec<Tool>> =
-        LazyLock::new(|| [itsm::tools(), records::tools(), instances::tools()].into_iter().flatten().collect());
+    static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+        [itsm::tools(), records::tools(), dev::tools(), update_sets::tools(), instances::tools()]
+            .into_iter()
+            .flatten()
+            .collect()
+    });
     &ALL
 }

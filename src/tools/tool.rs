@@ -26,6 +26,13 @@ pub struct Context {
     pub local: Option<Local>,
 }
 
+impl Context {
+    /// Hears progress, whether or not the client listens.
+    pub fn reporter(&self) -> Progress {
+        self.progress.clone().unwrap_or_else(|| Arc::new(|_, _| {}))
+    }
+}
+
 impl Deref for Context {
     type Target = Session;
 
@@ -98,6 +105,8 @@ pub struct Tool {
     pub effect: Effect,
     /// False for a tool that works without an instance.
     pub connects: bool,
+    /// It needs a second instance, which a gateway does not have.
+    pub needs_two: bool,
     describe: fn() -> Object,
     signature: OnceLock<Signature>,
     handler: Handler,
@@ -139,6 +148,10 @@ impl Tool {
         Self { connects: false, ..self }
     }
 
+    pub fn between_instances(self) -> Self {
+        Self { needs_two: true, ..self }
+    }
+
     fn new<A, F, T>(
         toolset: Toolset,
         name: &'static str,
@@ -163,6 +176,7 @@ impl Tool {
             description,
             effect,
             connects: true,
+            needs_two: false,
             describe,
             signature: OnceLock::new(),
             handler,

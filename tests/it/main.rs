@@ -5,6 +5,7 @@
 pub mod harness;
 
 mod approval;
+mod dev;
 mod doctor;
 mod hosting;
 mod limits;

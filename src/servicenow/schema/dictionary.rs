@@ -44,6 +44,14 @@ impl Session {
         Ok(steps.iter().map(|step| row.value(step)).take_while(|name| !name.is_empty()).map(String::from).collect())
     }
 
+    /// Every table that extends this one, at any depth.
+    pub async fn descendants(&self, table: &str) -> Result<Vec<String>> {
+        let ancestor = |depth| Term::eq(&format!("{}name", "super_class.".repeat(depth)), table);
+        let below = Query::default().and_any((1..DEEPEST_HIERARCHY).map(ancestor)).by_name("name");
+        let found = self.rows(Select::new("sys_db_object", below, ["name"]), 10_000).await?;
+        Ok(found.rows.iter().map(|row| row.value("name").into()).collect())
+    }
+
     pub async fn dictionary(&self, table: &str) -> Result<Dictionary> {
         let lineage = self.lineage(table).await?;
         let of_lineage = || Query::from(Term::one_of("name", &lineage)).and(Term::not_empty("element"));

@@ -20,7 +20,7 @@ use crate::error::Result;
 pub const REPEAT_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 
 /// The address to write to, asking for these fields in the echo.
-fn target(table: &str, sys_id: Option<&str>, fields: &[String], scope: Option<&str>) -> Result<String> {
+pub(super) fn target(table: &str, sys_id: Option<&str>, fields: &[String], scope: Option<&str>) -> Result<String> {
     let record = sys_id.map(|id| format!("/{}", super::escape(id))).unwrap_or_default();
     let scope = scope.map(|id| format!("&sysparm_transaction_scope={}", super::escape(id))).unwrap_or_default();
     let fields = field_list(fields.iter().map(String::as_str))?;

@@ -90,6 +90,17 @@ impl Paging {
         Ok(Self { cursor, limit })
     }
 
+    /// For records that take further reads to show: the rows, and a page whose `records` are still to be filled in.
+    pub async fn rows(self, session: &Session, select: &Select) -> Result<(Vec<Row>, Object)> {
+        let mut rows = Vec::new();
+        let keep = |row: &Row| {
+            rows.push(row.clone());
+            Object::new()
+        };
+        let page = self.read(session, select, "records", keep).await?;
+        Ok((rows, page))
+    }
+
     /// Puts the page under `key`, followed by `has_more` and `next_cursor`.
     pub async fn read(
         self,

@@ -19,13 +19,5 @@ pub struct Nothing {}
 
 /// Builds a result whose empty lists, objects and strings are left out.
 pub fn object<const N: usize>(parts: [(&str, serde_json::Value); N]) -> Object {
-    use serde_json::Value;
-    let filled = |value: &Value| match value {
-        Value::Null => false,
-        Value::String(text) => !text.is_empty(),
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(map) => !map.is_empty(),
-        _ => true,
-    };
-    parts.into_iter().filter(|(_, value)| filled(value)).map(|(key, value)| (key.into(), value)).collect()
+    crate::text::lean(parts.into_iter().collect())
 }

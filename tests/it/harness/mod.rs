@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-pub use self::machine::{Machine, Ran};
+pub use self::machine::{Editor, Machine, Ran};
 pub use self::process::{Process, free_port, snowgate};
 pub use self::user::{Outcome, User, http};
 

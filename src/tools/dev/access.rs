@@ -1,0 +1,41 @@
+//! Asking the platform what another user may do.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::error::Result;
+use crate::servicenow::dev::access::Inquiry;
+use crate::text::lean;
+use crate::tools::{Action, Class, Context, Plan, Step, Target};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    user: String,
+    /// The record: number, name or sys_id. Without it, a new record of table
+    id: Option<String>,
+    /// Default: task
+    table: Option<String>,
+    /// Fields whose ACLs to explain too
+    fields: Option<Vec<String>>,
+}
+
+pub async fn check_access(cx: Context, args: Args) -> Result<Step> {
+    let fields = args.fields.unwrap_or_default();
+    let inquiry = Inquiry::new(&cx, &args.user, args.table.as_deref(), args.id.as_deref(), &fields).await?;
+    if !cx.is_browser() {
+        return Ok(Step::Answer(inquiry.answer(&cx).await?.into()));
+    }
+    let preview = json!({
+        "impersonate": inquiry.user.value("name"),
+        "to_check": inquiry.record.as_ref().map_or(&inquiry.table, |record| &record.name),
+        "warning": "For a moment, your own browser session is this user's.",
+    });
+    let target = Target { table: "sys_user".into(), record: inquiry.user.sys_id().into(), fields: Vec::new() };
+    let action = Action::run(async move |writer| {
+        let mut result = lean(json!({"status": "done"}));
+        result.extend(lean(inquiry.answer(&writer).await?));
+        Ok(result.into())
+    });
+    Ok(Plan { classes: vec![Class::Raw], target, preview: lean(preview), basis: Value::Null, action }.into())
+}

@@ -1,0 +1,120 @@
+//! Running code, and finding it.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::error::{Code, Error, Result};
+use crate::servicenow::dev::search::{Search, Sought};
+use crate::servicenow::script::Ran;
+use crate::servicenow::{Gaps, Session};
+use crate::text::{brief, json_head, json_len, lean, same};
+use crate::tools::{Action, Class, Context, Plan, Target};
+
+const OUTPUT_BYTES: usize = 40_000;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct RunArgs {
+    script: String,
+    /// An application's name or scope. Default: global
+    scope: Option<String>,
+}
+
+pub async fn run_script(cx: Context, args: RunArgs) -> Result<Plan> {
+    // The instance would take an unknown scope for global without a word.
+    let (id, scope) = match args.scope.filter(|scope| !same(scope, "global")) {
+        Some(typed) => cx
+            .find("sys_scope", &typed, &[])
+            .await
+            .map(|row| (row.sys_id().to_owned(), row.value("scope").to_owned()))?,
+        None => ("global".into(), "global".into()),
+    };
+    Ok(Plan {
+        classes: vec![Class::Script],
+        target: Target { table: "sys_scope".into(), record: id.clone(), fields: Vec::new() },
+        preview: lean(json!({"scope": scope, "script": args.script})),
+        basis: id.as_str().into(),
+        action: Action::run(async move |writer| report(&writer, writer.run_script(args.script, &id).await?, &scope)),
+    })
+}
+
+fn report(session: &Session, ran: Ran, asked: &str) -> Result<Value> {
+    let (output, mut gaps) = (ran.output.join("\n"), Gaps::default());
+    if json_len(&output) > OUTPUT_BYTES {
+        gaps.add("output", "cut; the record at url has all of it");
+    }
+    let messages: Vec<_> = ran.messages.iter().take(10).map(|message| brief(message, 300)).collect();
+    if messages.len() < ran.messages.len() {
+        gaps.add("messages", "cut; the record at url has all of them");
+    }
+    let details = lean(json!({
+        "status": if ran.scope == asked { "done" } else { "partial" },
+        "scope": ran.scope,
+        "not_applied": (ran.scope != asked).then(|| format!("The script ran in {}, not in {asked}.", ran.scope)),
+        "line": ran.line,
+        "output": json_head(&output, OUTPUT_BYTES),
+        "messages": messages,
+        "url": ran.history.map(|id| session.instance().record("sys_script_execution_history", &id)),
+    }));
+    let Some(error) = ran.error else { return Ok(gaps.close(details)) };
+    let place = ran.line.map(|line| format!(" at line {line}")).unwrap_or_default();
+    let message = format!(
+        "The script failed{place}: {}. Anything that it wrote before that stays written.",
+        brief(error.trim_end_matches('.'), 1_000)
+    );
+    let details = lean(gaps.close(details)).into_iter().filter(|(key, _)| key != "status");
+    Err(details.fold(Code::CommandFailed.error(message), |error, (key, value)| error.with(&key, value)))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SearchArgs {
+    /// Matched exactly, in any case
+    text: String,
+    #[serde(flatten)]
+    within: Within,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Within {
+    /// Only these tables, or ["all"]. Default: the usual ones
+    tables: Option<Vec<String>>,
+    active_only: Option<bool>,
+    /// Default: 50
+    #[schemars(range(min = 1, max = 200))]
+    limit: Option<usize>,
+}
+
+impl Within {
+    async fn search(self, cx: &Context, sought: Sought) -> Result<Value> {
+        let (tables, active_only) = (self.tables.unwrap_or_default(), self.active_only.unwrap_or(false));
+        cx.search_code(&Search { sought, tables, active_only, limit: self.limit.unwrap_or(50) }, &*cx.reporter()).await
+    }
+}
+
+pub async fn search_scripts(cx: Context, args: SearchArgs) -> Result<Value> {
+    args.within.search(&cx, Sought::Text(args.text)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct UsesArgs {
+    table: Option<String>,
+    /// A field of table
+    field: Option<String>,
+    /// Instead of table: the name of a script include, property or event
+    script: Option<String>,
+    #[serde(flatten)]
+    within: Within,
+}
+
+pub async fn where_used(cx: Context, args: UsesArgs) -> Result<Value> {
+    let sought = match (args.table, args.field, args.script) {
+        (Some(table), None, None) => Sought::Table(cx.table_named(&table).await?),
+        (Some(table), Some(field), None) => {
+            let table = cx.table_named(&table).await?;
+            Sought::Field { field: cx.schema(&table).await?.field(&field)?.0.into(), table }
+        }
+        (None, None, Some(script)) => Sought::Name(cx.name_in_code(script.trim()).await?),
+        _ => return Err(Error::invalid("Give a table, a table and a field, or a script.")),
+    };
+    args.within.search(&cx, sought).await
+}

@@ -1,0 +1,146 @@
+//! What the instance logged, and what people changed.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::error::{Code, Result};
+use crate::servicenow::dev::history::{self, VERSIONS};
+use crate::servicenow::query::{Op, Query, Term};
+use crate::servicenow::update_sets::LOCAL;
+use crate::servicenow::{Gaps, Layout, Row, Select};
+use crate::text::{brief, quoted};
+use crate::tools::Context;
+use crate::tools::shared::Paging;
+
+const LOG_FIELDS: [&str; 4] = ["sys_created_on", "level", "source", "sys_created_by"];
+/// Enough for the top of a stack trace.
+const MESSAGE_BYTES: usize = 2_000;
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Debug = -1,
+    Info,
+    Warning,
+    Error,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct LogArgs {
+    /// Default: 1h
+    after: Option<String>,
+    before: Option<String>,
+    /// This level and above
+    level: Option<Level>,
+    /// Part of the source's name
+    source: Option<String>,
+    /// Part of the message
+    text: Option<String>,
+    #[schemars(range(min = 1, max = 200))]
+    limit: Option<usize>,
+    /// next_cursor of the last page
+    cursor: Option<String>,
+}
+
+/// The period to read, and how to say it. Without `after` it is the `span` that ends at `before`, since these tables
+/// are too large to read without a bound.
+async fn period(cx: &Context, after: Option<&str>, before: Option<&str>, span: &str) -> Result<(Query, String)> {
+    let identity = cx.identity().await?;
+    let read = |typed, name| cx.read_time(&identity, typed).map_err(|error| error.about(name));
+    let end = before.map(|typed| read(typed, "before")).transpose()?.map(|when| when.last);
+    let start = match after {
+        Some(typed) => read(typed, "after")?.first,
+        None => end.unwrap_or(cx.now()) - cx.now().duration_since(read(span, "after")?.first),
+    };
+    let bounds = [(Op::Ge, Some(start)), (Op::Le, end)]
+        .into_iter()
+        .filter_map(|(op, at)| Some(Term::time("sys_created_on", op, at?)));
+    Ok((bounds.fold(Query::default(), Query::and), identity.clock.iso(start)))
+}
+
+pub async fn get_logs(cx: Context, args: LogArgs) -> Result<Value> {
+    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(30))?;
+    let (query, since) = period(&cx, args.after.as_deref(), args.before.as_deref(), "1h").await?;
+    // The level is stored as text, so it cannot be compared.
+    let level = args.level.map(|level| Term::one_of("level", (level as i8..=3).map(|each| each.to_string())));
+    let terms = [
+        level,
+        args.source.map(|text| Term::contains("source", text)),
+        args.text.map(|text| Term::contains("message", text)),
+    ];
+    let query = terms.into_iter().flatten().fold(query, Query::and).newest_first("sys_created_on");
+    let (identity, layout, mut gaps) = (cx.identity().await?, Layout::standard("syslog", &LOG_FIELDS), Gaps::default());
+    let show = |row: &Row| {
+        let mut record = layout.listed(row, &identity.clock, &mut gaps);
+        record.insert("message".into(), brief(row.value("message"), MESSAGE_BYTES).into());
+        if row.value("message").len() > MESSAGE_BYTES {
+            gaps.add("message", "cut in some records; each of those has the url of all of it");
+            record.insert("url".into(), cx.instance().record("syslog", row.sys_id()).into());
+        }
+        record
+    };
+    let select = layout.select("syslog", query).also(["message"]);
+    let mut page = paging.read(&cx, &select, "records", show).await?;
+    page.extend([("since".into(), since.into()), ("url".into(), cx.list_url(&select)?.into())]);
+    Ok(gaps.close(page))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct HistoryArgs {
+    /// Default: 7d, unless update_set or name is given
+    after: Option<String>,
+    before: Option<String>,
+    /// Its name or scope
+    application: Option<String>,
+    user: Option<String>,
+    /// Such as Business Rule or Script Include
+    r#type: Option<String>,
+    update_set: Option<String>,
+    /// Part of the changed record's name
+    name: Option<String>,
+    /// Default: true
+    diffs: Option<bool>,
+    #[schemars(range(min = 1, max = 40))]
+    limit: Option<usize>,
+    /// next_cursor of the last page
+    cursor: Option<String>,
+}
+
+pub async fn change_history(cx: Context, args: HistoryArgs) -> Result<Value> {
+    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(15))?;
+    let span = if args.update_set.is_some() || args.name.is_some() { "30y" } else { "7d" };
+    let named = async |typed: &Option<String>, table, key, field| match typed {
+        Some(typed) => Ok(Some(Term::eq(field, cx.find(table, typed, &[]).await?.value(key)))),
+        None => Ok(None),
+    };
+    let ((query, since), application, user, set, kind) = futures::try_join!(
+        period(&cx, args.after.as_deref(), args.before.as_deref(), span),
+        named(&args.application, "sys_scope", "sys_id", "application"),
+        named(&args.user, "sys_user", "user_name", "sys_created_by"),
+        named(&args.update_set, LOCAL, "sys_id", "source"),
+        known_type(&cx, args.r#type.as_deref()),
+    )?;
+    let mut query = [application, user, set, kind].into_iter().flatten().fold(query, Query::and);
+    if let Some(name) = &args.name {
+        query = query.and_any([Term::contains("record_name", name), Term::eq("name", name)]);
+    }
+    let (select, mut gaps) = (history::select(query), Gaps::default());
+    let (rows, mut page) = paging.rows(&cx, &select).await?;
+    page["records"] = cx.describe_versions(&rows, args.diffs.unwrap_or(true), &mut gaps).await?.into();
+    page.extend((span == "7d" || args.after.is_some()).then(|| ("since".into(), since.into())));
+    Ok(gaps.close(page))
+}
+
+/// A type that no change ever had is a slip, and not an empty history.
+async fn known_type(cx: &Context, typed: Option<&str>) -> Result<Option<Term>> {
+    let Some(typed) = typed else { return Ok(None) };
+    let term = Term::contains("type", typed);
+    if cx.rows(Select::new(VERSIONS, term.clone(), ["type"]), 1).await?.rows.is_empty() {
+        return Err(Code::NotFound.error(format!(
+            "No change has ever had the type {}. Types are labels, such as Business Rule.",
+            quoted(typed)
+        )));
+    }
+    Ok(Some(term))
+}

@@ -1,0 +1,92 @@
+//! Ready-made requests for the common investigations. A client shows them as commands.
+
+use crate::Object;
+use crate::error::{Error, Result};
+
+pub struct Prompt {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// It is offered only where this tool is.
+    pub tool: &'static str,
+    /// Each one's name and description. All are required.
+    pub arguments: &'static [(&'static str, &'static str)],
+    text: &'static str,
+}
+
+const RECORD: (&str, &str) = ("record", "The record's number");
+
+pub const PROMPTS: &[Prompt] = &[
+    Prompt {
+        name: "investigate_incident",
+        description: "Find an incident's likely cause, its reach and a known fix",
+        tool: "get_incident_context",
+        arguments: &[RECORD],
+        text: "Investigate the incident below. Start with get_incident_context. Tell me the likely cause with the \
+               evidence for it, what else is affected, and how similar incidents were resolved. Change nothing.",
+    },
+    Prompt {
+        name: "explain_access",
+        description: "Why a user cannot see or edit a record",
+        tool: "check_access",
+        arguments: &[("user", "Their name or user name"), RECORD],
+        text: "Use check_access to find what the user below may do with the record below. Name each ACL or rule that \
+               blocks them, with its link, and the smallest change that would let them in. Change nothing.",
+    },
+    Prompt {
+        name: "explain_missing_mail",
+        description: "Why a record sent no mail",
+        tool: "email_trace",
+        arguments: &[RECORD],
+        text: "Use email_trace on the record below, and tell me at which step the mail stopped: approval, event, \
+               notification, recipient or delivery. If no approval was asked for, look at flow_executions too.",
+    },
+    Prompt {
+        name: "explain_stuck_flow",
+        description: "What a record's flow is waiting for or failed on",
+        tool: "flow_executions",
+        arguments: &[RECORD],
+        text: "Use flow_executions on the record below, and tell me what each run is waiting for or failed on, and who \
+               can move it on. For an error, read get_logs around its time.",
+    },
+    Prompt {
+        name: "assess_rename",
+        description: "What would break if a field were renamed or removed",
+        tool: "where_used",
+        arguments: &[("table", "The table's name"), ("field", "The field's name")],
+        text: "Use where_used on the field below. List what would break, with links, and go through the possible uses \
+               to say which are real. End with the sources that were not searched completely.",
+    },
+    Prompt {
+        name: "review_changes",
+        description: "What changed in an application this week",
+        tool: "change_history",
+        arguments: &[("application", "Its name or scope")],
+        text: "Use change_history on the application below, and read every page. Sum up the changes by person and \
+               update set. Point out deletions, changes to access, and anything captured in a default set.",
+    },
+    Prompt {
+        name: "promote_update_set",
+        description: "Move an update set to another instance, step by step",
+        tool: "migrate_update_set",
+        arguments: &[
+            ("name", "The set's name"),
+            ("source", "The instance that has it"),
+            ("target", "The instance to move it to"),
+        ],
+        text: "Move the update set below with migrate_update_set, without committing. Show me what it deletes and each \
+               preview problem, and let me decide them. Commit only when I say so, and report what was skipped.",
+    },
+];
+
+impl Prompt {
+    /// The values follow the request as JSON strings, so that none can pass for a part of it.
+    pub fn fill(&self, given: &Object) -> Result<String> {
+        self.arguments.iter().try_fold(format!("{}\n", self.text), |text, (name, _)| {
+            let value = given.get(*name).filter(|value| value.as_str().is_some_and(|value| !value.trim().is_empty()));
+            Ok(format!(
+                "{text}\n{name}: {}",
+                value.ok_or_else(|| Error::invalid(format!("{} needs {name}.", self.name)))?
+            ))
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! Moving an update set to an instance, committing it, and backing it out.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::Object;
+use crate::error::{Error, Result};
+use crate::servicenow::update_sets::{Export, LOCAL, RETRIEVED, Retrieved, fingerprint, require_base, summary};
+use crate::text::lean;
+use crate::tools::{Action, Class, Context, Plan, Step, Target};
+
+fn plan(class: Class, table: &str, record: &str, preview: Object, basis: Value, action: Action) -> Result<Step> {
+    let target = Target { table: table.into(), record: record.into(), fields: Vec::new() };
+    Ok(Plan { classes: vec![class], target, preview, basis, action }.into())
+}
+
+async fn resume(cx: &Context, progress_id: &str) -> Result<Step> {
+    Ok(Step::Answer(cx.resume(progress_id, &*cx.reporter()).await?.into()))
+}
+
+/// The result for a set that is committed already.
+async fn repeated(cx: &Context, set: &Retrieved) -> Result<Action> {
+    let mut result = set.outcome(cx, None).await?;
+    result["status"] = "already_done".into();
+    Ok(Action::AlreadyDone(result))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct MigrateArgs {
+    /// The set's name or sys_id on the source
+    name: String,
+    /// The instance that has it
+    source: String,
+    commit: Option<bool>,
+    /// From a pending result: waits for that work, and starts nothing
+    progress_id: Option<String>,
+}
+
+pub async fn migrate_update_set(cx: Context, args: MigrateArgs) -> Result<Step> {
+    if let Some(id) = &args.progress_id {
+        return resume(&cx, id).await;
+    }
+    let export =
+        Export::read(&cx.other(&args.source).await?, &args.name).await.map_err(|error| error.about(&args.source))?;
+    let (earlier, commit, report) = (export.on(&cx).await?, args.commit.unwrap_or(false), cx.reporter());
+    let mut preview = lean(
+        json!({"source": args.source, "then": if commit { "preview, and commit if there are no problems" } else { "preview" }}),
+    );
+    preview.extend(summary(&export.sets, &export.changes));
+    if let Some(earlier) = earlier.as_ref().filter(|earlier| !earlier.is_committed()) {
+        preview.insert("already_imported".into(), earlier.base().value("state").into());
+        preview.extend(earlier.problem_report());
+    }
+    let id = export.id.clone();
+    let action = match earlier {
+        Some(earlier) if earlier.is_committed() => repeated(&cx, &earlier).await?,
+        earlier => Action::run(async move |writer| {
+            let set = match earlier {
+                Some(earlier) => earlier,
+                None => export.import(&writer).await?,
+            };
+            set.advance(&writer, commit, &*report).await
+        }),
+    };
+    plan(Class::Deploy, RETRIEVED, &id, preview, id.as_str().into(), action)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ResolveArgs {
+    /// The retrieved set's name or sys_id
+    name: String,
+    /// Ids of problems whose change is to be applied anyway
+    accept: Option<Vec<String>>,
+    /// Ids of problems whose change is to be left out
+    skip: Option<Vec<String>>,
+}
+
+pub async fn resolve_preview_problems(cx: Context, args: ResolveArgs) -> Result<Step> {
+    let (accept, skip) = (args.accept.unwrap_or_default(), args.skip.unwrap_or_default());
+    if (accept.is_empty() && skip.is_empty()) || accept.iter().any(|id| skip.contains(id)) {
+        return Err(Error::invalid("Put the id of each problem that you decide in either accept or skip."));
+    }
+    let set = Retrieved::find(&cx, &args.name).await?;
+    if set.is_committed() {
+        return Err(Error::invalid("That update set is committed already."));
+    }
+    let preview = lean(
+        json!({"update_set": set.base().value("name"), "accept": set.chosen(&accept)?, "skip": set.chosen(&skip)?}),
+    );
+    let id = set.base().sys_id().to_owned();
+    plan(
+        Class::Code,
+        RETRIEVED,
+        &id,
+        preview,
+        Value::Null,
+        Action::run(async move |writer| set.settle(&writer, &accept, &skip).await),
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SetArgs {
+    /// The set's name or sys_id
+    name: String,
+    /// From a pending result: waits for that work, and starts nothing
+    progress_id: Option<String>,
+}
+
+pub async fn commit_update_set(cx: Context, args: SetArgs) -> Result<Step> {
+    if let Some(id) = &args.progress_id {
+        return resume(&cx, id).await;
+    }
+    let (set, report) = (Retrieved::find(&cx, &args.name).await?, cx.reporter());
+    let mut preview = summary(&set.sets, &set.changes);
+    preview.extend(set.problem_report());
+    preview.extend(
+        set.needs_preview()
+            .then(|| ("first".into(), "It is previewed, and committed only if there are no problems.".into())),
+    );
+    let (id, basis) = (set.base().sys_id().to_owned(), fingerprint(&set.changes));
+    let action = if set.is_committed() {
+        repeated(&cx, &set).await?
+    } else {
+        set.require_committable()?;
+        Action::run(async move |writer| set.advance(&writer, true, &*report).await)
+    };
+    plan(Class::Deploy, RETRIEVED, &id, preview, basis, action)
+}
+
+pub async fn back_out_update_set(cx: Context, args: SetArgs) -> Result<Step> {
+    if let Some(id) = &args.progress_id {
+        return resume(&cx, id).await;
+    }
+    let set = cx.local_set(&args.name).await?;
+    require_base(&set)?;
+    let sets = cx.local_batch(set).await?;
+    if sets.iter().any(|set| set.value("is_default") == "true") || sets[0].value("state") != "complete" {
+        return Err(Error::invalid("Only a complete update set can be backed out, and never a default one."));
+    }
+    let changes = cx.all_changes("update_set", &sets).await?;
+    let mut preview = summary(&sets, &changes);
+    preview.retain(|key, _| !matches!(key.as_str(), "deletes" | "drops_with_their_data"));
+    let warning = "Each record returns to its earlier version, and those that the set created are deleted, tables and \
+                   columns with their data. The set itself is deleted too.";
+    let undone: Vec<_> =
+        changes.iter().map(|change| format!("{} {}", change.value("type"), change.value("target_name"))).collect();
+    preview.extend(lean(json!({"warning": warning, "undoes": undone})));
+    let (id, report) = (sets[0].sys_id().to_owned(), cx.reporter());
+    let action = Action::run(async move |writer| writer.back_out(sets[0].sys_id(), &*report).await);
+    plan(Class::Deploy, LOCAL, &id, preview, fingerprint(&changes), action)
+}
