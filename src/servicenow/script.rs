@@ -154,3 +154,47 @@ fn still_running(cause: &Error) -> Error {
         cause.message
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn page(entries: &[String]) -> String {
+        let entries: String = entries.iter().map(|entry| format!("{}<BR/>", html_escape::encode_safe(entry))).collect();
+        format!(
+            "[0:00:00.012] <HTML><BODY>{COMPLETED}global: script<HR/><pre class='x'>{entries}</PRE><HR/></BODY></HTML>"
+        )
+    }
+
+    #[test]
+    fn an_error_is_told_from_the_platforms_chatter() {
+        let entries = [
+            "Slow business rule 'x' on incident",
+            "Script execution error: Script Identifier: null.null.script, Error Description: a, b, Script ES Level: 0",
+            "Evaluator: com.glide.script.RhinoEcmaError: a, b\n   script : Line(7) column(0)",
+            "\tat org.mozilla.javascript.ScriptRuntime",
+        ];
+        let ran = Ran::parse(&page(&entries.map(String::from))).unwrap();
+        assert_eq!(
+            (ran.error.as_deref(), ran.line, &ran.messages[..]),
+            (Some("a, b"), Some(7), &[entries[0].to_owned()][..])
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn whatever_a_script_prints_comes_back_as_output(printed in prop::collection::vec("(<BR/>|</PRE>|Evaluator:|&amp;|\n|\\PC){0,12}", 0..4)) {
+            let ran = Ran::parse(&page(&printed.iter().map(|text| format!("*** Script: {text}")).collect::<Vec<_>>()));
+            prop_assert_eq!(ran, Some(Ran { scope: "global".into(), output: printed, ..Ran::default() }));
+        }
+
+        #[test]
+        fn no_page_makes_the_parser_panic(page in "(Script completed in scope |:|<pre|</pre|<|>|sys_script_execution_history.do\\?sys_id=|\\PC){0,40}") {
+            Ran::parse(&page);
+        }
+    }
+}
