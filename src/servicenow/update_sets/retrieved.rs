@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{LOCAL, MOST_CHANGES, RETRIEVED, require_base};
 use crate::Object;
 use crate::error::{Code, Error, Result};
-use crate::servicenow::dev::distinct;
+use crate::servicenow::dev::{distinct, first_of};
 use crate::servicenow::jobs::{Job, Report};
 use crate::servicenow::query::{Query, Term};
 use crate::servicenow::script::Fixed;
@@ -14,7 +14,7 @@ use crate::text::{brief, lean, quoted};
 
 const SETTLE: Fixed = Fixed(include_str!("../scripts/settle_problems.js"));
 const PROBLEMS: &str = "sys_update_preview_problem";
-const FIELDS: [&str; 4] = ["name", "state", "parent", "application"];
+const FIELDS: [&str; 5] = ["name", "state", "parent", "application", "update_set"];
 const MOST_PROBLEMS_SHOWN: usize = 60;
 
 /// A set with the rest of its batch, as it was when it was read.
@@ -189,9 +189,7 @@ impl Retrieved {
         }
         // A commit succeeds even where it skips records, and only the log of the local set that it made says so.
         let of_batch = Term::one_of("update_set.remote_sys_id", self.sets.iter().map(Row::sys_id));
-        let log = session
-            .rows(Select::new("sys_update_set_log", of_batch, ["status", "log", "update_set"]), MOST_CHANGES)
-            .await;
+        let log = session.rows(Select::new("sys_update_set_log", of_batch, ["status", "log"]), MOST_CHANGES).await;
         let log = gaps.rows("commit log", log, "open the local update set for the rest")?;
         let is_trouble = |line: &&Row| {
             let said = [line.label("status"), line.value("log").split_whitespace().next().unwrap_or_default()]
@@ -206,7 +204,7 @@ impl Retrieved {
         if !trouble.is_empty() || self.base().value("state") == "partial" || job.is_some_and(|job| !job.succeeded()) {
             result["status"] = "partial".into();
         }
-        let local = log.first().map(|line| session.instance().record(LOCAL, line.value("update_set")));
+        let local = first_of(self.base(), &["update_set"]).map(|id| session.instance().record(LOCAL, id));
         result.extend(lean(json!({"not_applied": trouble, "local_set_url": local})));
         Ok(gaps.close(result))
     }

@@ -6,12 +6,14 @@ use crate::harness::{EVERYTHING, World};
 
 const TEST: &str = "Priority follows impact and urgency";
 
+type Plant<'a> = &'a dyn Fn(&Sim);
+
 #[tokio::test]
 async fn says_why_a_requested_item_sent_no_approval_mail() {
     let notification =
         |fields: Value| move |sim: &Sim| sim.update("sysevent_email_action", "Approval request", fields.clone());
     let approver = |fields: Value| move |sim: &Sim| sim.update("sys_user", "dana.whitfield", fields.clone());
-    let causes: [(&dyn Fn(&Sim), &str, &str); 11] = [
+    let causes: [(Plant, &str, &str); 11] = [
         (&|_| {}, "requested", "sent to dana.whitfield@example.com"),
         (&notification(json!({"active": false})), "requested", "the notification is inactive"),
         (
