@@ -1,9 +1,10 @@
 //! Changing a user's files without losing anything in them.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
 use toml_edit::{DocumentMut, Item, TableLike};
 
 /// The bytes of a file, or `None` if there is no such file.
@@ -22,21 +23,46 @@ pub fn text(bytes: &[u8]) -> io::Result<String> {
     }
 }
 
-/// A reader sees the old content or the new, never a part. A link stays a link, and permissions are kept.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let path = if path.is_symlink() { path.canonicalize()? } else { std::path::absolute(path)? };
-    let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)?;
-    let mut new = tempfile::NamedTempFile::new_in(folder)?;
-    if let Ok(old) = path.metadata() {
-        if old.permissions().readonly() {
-            return Err(io::Error::other("it is read-only"));
-        }
-        new.as_file().set_permissions(old.permissions())?;
-    }
+    let mut new = Replacement::begin(path)?;
     new.write_all(bytes)?;
-    new.as_file().sync_all()?;
-    Ok(new.persist(&path).map(drop)?)
+    new.finish()
+}
+
+/// A file's next content. A reader sees the old or the new, never a part. A link stays a link, and permissions are kept.
+pub struct Replacement {
+    path: PathBuf,
+    new: NamedTempFile,
+}
+
+impl Replacement {
+    pub fn begin(path: &Path) -> io::Result<Self> {
+        let path = if path.is_symlink() { path.canonicalize()? } else { std::path::absolute(path)? };
+        let old = path.metadata().ok();
+        if old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
+            return Err(io::Error::other("it is read-only, or not a plain file"));
+        }
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder)?;
+        let new = NamedTempFile::new_in(folder)?;
+        old.map(|old| new.as_file().set_permissions(old.permissions())).transpose()?;
+        Ok(Self { path, new })
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.new.as_file().sync_all()?;
+        Ok(self.new.persist(self.path).map(drop)?)
+    }
+}
+
+impl Write for Replacement {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.new.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.new.flush()
+    }
 }
 
 /// The library's own message would quote the faulty line, which may hold a secret.

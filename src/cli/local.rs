@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::pairs::Pairs;
 use super::shell::{Consent, Shell};
-use super::{dev, instance, keepalive, setup, update};
+use super::{dev, instance, keepalive, records, setup, update};
 use crate::app::Workstation;
 use crate::config::{LocalConfig, LocalFlags};
 use crate::tools::Toolset;
@@ -29,6 +29,8 @@ pub enum Command {
     Run(dev::Run),
     /// Find text in scripts
     Search(dev::Search),
+    #[command(flatten)]
+    Records(records::Command),
     /// Keep the list of instances and their logins
     #[command(subcommand)]
     Instance(instance::Command),
@@ -65,6 +67,7 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
         Command::Context => shell.run("get_context", json!({}), &Consent::default()).await,
         Command::Run(command) => command.run(&shell).await,
         Command::Search(command) => command.run(&shell).await,
+        Command::Records(command) => records::run(&shell, command).await,
         Command::Instance(command) => instance::run(&shell, command).await,
         Command::Keepalive(command) => keepalive::run(&shell, command).await,
         Command::Setup(command) => setup::run(&shell, command),

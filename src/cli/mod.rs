@@ -2,11 +2,13 @@
 
 mod dev;
 mod doctor;
+mod export;
 mod instance;
 mod keepalive;
 mod local;
 mod pairs;
 mod pictures;
+mod records;
 mod render;
 mod setup;
 mod shell;
@@ -131,7 +133,10 @@ fn complain(error: &anyhow::Error, as_json: bool) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let message = format!("{error:#}");
-    let json = error.downcast_ref().map_or_else(|| Code::CommandFailed.error(&message).to_json(), Error::to_json);
+    let mut json = error.downcast_ref().map_or_else(|| Code::CommandFailed.error("").to_json(), Error::to_json);
+    if !error.is::<Error>() || error.chain().count() > 1 {
+        json["error"]["message"] = message.as_str().into();
+    }
     if as_json {
         eprintln!("{json}");
     } else {

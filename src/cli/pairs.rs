@@ -1,6 +1,6 @@
 //! `name=value` on a command line, and values that come from files.
 
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, bail};
 use clap::Args;
@@ -32,9 +32,34 @@ impl Pairs {
         }
         Ok(values)
     }
+
+    /// Takes a `--file` that has only a path to be the value of `name`.
+    pub fn with_file_for(mut self, name: &str) -> Self {
+        self.files.iter_mut().filter(|file| !file.contains('=')).for_each(|path| *path = format!("{name}={path}"));
+        self
+    }
+
+    /// Like [`Self::read`], but a lone name takes `value`, or else a file or what is piped in.
+    pub fn read_or_one(mut self, value: Option<String>) -> anyhow::Result<Object> {
+        let lone = self.pairs.len() == 1 && !self.pairs[0].contains('=');
+        let Some(name) = self.pairs.pop_if(|_| lone) else {
+            anyhow::ensure!(value.is_none(), "--value needs one field's name before it");
+            return self.read();
+        };
+        if let Some(value) = value {
+            self.pairs.push(format!("{name}={value}"));
+        } else if self.files.iter().all(|file| file.contains('=')) {
+            anyhow::ensure!(
+                !std::io::stdin().is_terminal(),
+                "give {name} a value: {name}=VALUE, --file PATH or a pipe"
+            );
+            self.files.push("-".into());
+        }
+        self.with_file_for(&name).read()
+    }
 }
 
-fn split(pair: &str) -> anyhow::Result<(&str, &str)> {
+pub fn split(pair: &str) -> anyhow::Result<(&str, &str)> {
     let parts = pair.split_once('=').filter(|(name, _)| !name.is_empty());
     parts.with_context(|| format!("{} is not name=value; put a value with blanks in quotes", quoted(pair)))
 }

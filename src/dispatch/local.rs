@@ -9,6 +9,7 @@ use super::{Answer, Asker, Call, Dispatcher, Gates, Policy, View, arguments, fin
 use crate::Object;
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
+use crate::servicenow::Session;
 use crate::tools::{Instances, Local, Progress, Tool};
 use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
 
@@ -78,6 +79,13 @@ impl LocalDispatcher {
         };
         let outcome = dispatcher.call(Call { tool: tool.name, arguments, view, upstream, asker, progress }).await;
         outcome.map_err(|error| if tool.connects { error.with("instance", name) } else { error })
+    }
+
+    /// Reading access to the current instance, for a command that does what `tool` does at a size no result can hold.
+    pub async fn session_for(&self, tool: &str) -> Result<Session> {
+        let Dispatcher { policy, client, .. } = &self.dispatcher;
+        policy.offers(find_tool(tool, [])?, View::default())?;
+        Ok(client.open(self.connector.connect(None).await?.upstream, policy.call_timeout).0)
     }
 
     /// The current instance may have changed since the preview that the user agreed to.

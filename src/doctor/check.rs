@@ -57,7 +57,6 @@ pub struct Check {
     if_not: Status,
     /// `None` where every toolset relies on it.
     pub toolset: Option<Toolset>,
-    #[expect(clippy::type_complexity, reason = "the one place where it is spelt")]
     test: Box<dyn Fn(Probe) -> BoxFuture<'static, Result<Outcome>> + Send + Sync>,
 }
 

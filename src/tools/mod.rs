@@ -6,7 +6,7 @@ mod itsm;
 mod parameters;
 mod plan;
 mod prompts;
-pub mod records;
+mod records;
 pub mod shared;
 mod tool;
 mod toolset;
@@ -18,6 +18,7 @@ pub use self::instances::{Instances, Local, NewInstance};
 pub use self::parameters::{Kind, Parameter, Signature};
 pub use self::plan::{Action, Class, Plan, Step, Target};
 pub use self::prompts::{PROMPTS, Prompt};
+pub use self::records::Export;
 pub use self::tool::{Context, Effect, Image, Output, Progress, Tool};
 pub use self::toolset::Toolset;
 

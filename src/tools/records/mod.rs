@@ -2,12 +2,13 @@
 
 mod aggregate;
 mod describe;
+mod export;
 mod link;
 mod read;
 mod rest;
 mod write;
 
-pub use self::read::default_listing;
+pub use self::export::Export;
 use super::Tool;
 
 pub(super) fn tools() -> Vec<Tool> {

@@ -40,7 +40,7 @@ pub(super) fn summary(schema: &Schema) -> Layout {
 }
 
 /// How a table is listed where the caller chooses neither fields nor order.
-pub fn default_listing(schema: &Schema) -> Listing<'_> {
+pub(super) fn default_listing(schema: &Schema) -> Listing<'_> {
     let base =
         if schema.has("sys_created_on") { Query::default().newest_first("sys_created_on") } else { Query::default() };
     Listing { table: &schema.table, filters: Filters::default(), base, layout: summary(schema) }

@@ -21,6 +21,12 @@ pub struct Ran {
     pub stderr: String,
 }
 
+impl Default for Machine {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Machine {
     pub fn new() -> Self {
         Self { home: TempDir::new().unwrap(), variables: Vec::new() }

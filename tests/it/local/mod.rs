@@ -2,6 +2,7 @@
 
 mod calls;
 mod instances;
+mod records;
 mod update_sets;
 // Elsewhere the clients' folders do not follow HOME, and the test would edit the developer's own files.
 #[cfg(target_os = "linux")]

@@ -1,0 +1,75 @@
+"""The command line against the simulator: cli.py SNOWGATE [ROWS]
+
+Prints the time that a small query takes beside curl, and the time and memory of a whole export, which it also checks.
+"""
+
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+RUNS = 40
+AUTHORIZATION = "Authorization: Bearer demo-admin"
+
+
+@contextmanager
+def simulator(binary: str, *options: str) -> Iterator[str]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with subprocess.Popen([binary, "sim", "--port", str(port), *options], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout and process.stdout.readline()
+            url = os.environ["SERVICENOW_INSTANCE_URL"] = f"http://127.0.0.1:{port}"
+            yield url
+        finally:
+            process.terminate()
+
+
+def milliseconds(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return (time.perf_counter() - start) * 1000
+
+
+def small_query(binary: str) -> None:
+    with simulator(binary) as url:
+        fields = "number,short_description,state"
+        ours = [binary, "query", "incident", "active=true", "--fields", fields, "--json"]
+        options = f"sysparm_query=active=true&sysparm_fields={fields}&sysparm_limit=10&sysparm_display_value=all"
+        curl = ["curl", "-sf", "-H", AUTHORIZATION, f"{url}/api/now/table/incident?{options}"]
+        pairs = [(milliseconds(ours), milliseconds(curl)) for _ in range(RUNS)]
+    ours_ms, curl_ms = (statistics.median(times) for times in zip(*pairs, strict=True))
+    print(f"query: {ours_ms:.1f} ms, curl: {curl_ms:.1f} ms (medians of {RUNS})")
+
+
+def export(binary: str, rows: int) -> None:
+    with simulator(binary, "--generate", str(rows)) as url, tempfile.TemporaryFile() as out:
+        stats = subprocess.check_output(
+            ["curl", "-sf", "-H", AUTHORIZATION, f"{url}/api/now/stats/incident?sysparm_count=true"]
+        )
+        expected = int(json.loads(stats)["result"]["stats"]["count"])
+        start = time.perf_counter()
+        process = subprocess.Popen([binary, "query", "incident", "--all"], stdout=out)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        out.seek(0)
+        ids = [json.loads(line)["sys_id"] for line in out]
+    assert status == 0 and len(ids) == len(set(ids)) == expected, (status, len(ids), len(set(ids)), expected)
+    print(
+        f"query --all: {expected:,} rows, none lost or repeated, in {seconds:.1f} s "
+        f"({usage.ru_utime + usage.ru_stime:.1f} s of CPU) and {usage.ru_maxrss / 1024:.1f} MiB at the peak"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(SERVICENOW_TOKEN="demo-admin", SNOWGATE_HOME=home)
+        small_query(sys.argv[1])
+        export(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 200_000)

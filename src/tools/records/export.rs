@@ -1,0 +1,66 @@
+//! Every row of a query, page by page and with nothing cut. It is for the command line, as no tool result could hold it.
+
+use super::read::default_listing;
+use crate::Object;
+use crate::error::{Code, Error, Result};
+use crate::servicenow::{Layout, Position, Select, Session};
+use crate::tools::shared::ListArgs;
+
+/// With the one row that shows whether more follow, this is a single request.
+const LARGEST_PAGE: usize = 999;
+const SMALLEST_PAGE: usize = 10;
+/// A row that moves within the order while we page would be lost or repeated, and these fields do not change.
+const FIXED: [&str; 3] = ["sys_id", "sys_created_on", "number"];
+
+pub struct Export {
+    session: Session,
+    select: Select,
+    layout: Layout,
+    next: Option<Position>,
+    page: usize,
+}
+
+impl Export {
+    pub async fn begin(session: Session, table: &str, args: &ListArgs, stored: bool) -> Result<Self> {
+        let schema = session.schema(&session.table_named(table).await?).await?;
+        let mut listing = default_listing(&schema);
+        listing.base.order.clear();
+        let (query, layout) = listing.prepare(&session, args).await?;
+        if let Some(sort) = query.order.iter().find(|sort| !FIXED.contains(&sort.field.as_str())) {
+            return Err(Error::invalid(format!(
+                "Rows whose {} changes during the export could be lost or repeated. Order by {}, or sort afterwards.",
+                sort.field,
+                FIXED.join(", ")
+            )));
+        }
+        let layout = if stored { layout.stored() } else { layout };
+        let select = layout.select(&schema.table, query);
+        Ok(Self { session, select, layout, next: Some(Position::default()), page: LARGEST_PAGE })
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.layout.shown()
+    }
+
+    /// `None` after the last page. A page may be empty where rows are hidden.
+    pub async fn next_page(&mut self) -> Result<Option<Vec<Object>>> {
+        while let Some(position) = self.next.clone() {
+            self.session.restart_deadline();
+            let (identity, mut records) = (self.session.identity().await?, Vec::new());
+            let take = |row| {
+                records.push(self.layout.whole(&row, &identity.clock));
+                true
+            };
+            match self.session.page(&self.select, position, self.page, take).await {
+                Err(error) if matches!(error.code, Code::TooLarge | Code::Timeout) && self.page > SMALLEST_PAGE => {
+                    self.page /= 4
+                }
+                next => {
+                    self.next = next?;
+                    return Ok(Some(records));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
