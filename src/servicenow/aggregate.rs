@@ -70,9 +70,11 @@ impl Session {
     pub async fn sample(&self, select: &Select) -> Result<Sample> {
         let mut select = select.clone();
         select.query.order.clear();
-        let fields = select.fields.clone();
-        let page = self.rows(select, SAMPLE_ROWS).await?;
-        let withheld = page.rows.iter().any(|row| fields.iter().any(|field| row.get(field).is_none()));
+        let page = self.rows(select.clone(), SAMPLE_ROWS).await?;
+        if page.rows.is_empty() && !page.hidden {
+            self.confirm_empty(&select.table, &select.query).await?;
+        }
+        let withheld = page.rows.iter().any(|row| select.fields.iter().any(|field| row.get(field).is_none()));
         // With no count in the reply, a short page may be all there is or may hide rows.
         let unsure = page.total.is_none() && !page.capped;
         Ok(Sample { total: page.total, shows_hidden: page.hidden || withheld || unsure, is_whole: !page.capped })

@@ -20,8 +20,8 @@ pub(super) struct Caches {
     /// From user and table to the digest of a schema, so that users who see the same share one copy.
     pub schema_of_user: Cache<(Digest, String), Digest>,
     pub schemas: Cache<Digest, Arc<Schema>>,
-    /// Whether an instance searches a table's text index, by the digest of both.
-    pub text_indexed: Cache<Digest, bool>,
+    /// What test queries have shown about a table, such as whether its text index works. By credential and question.
+    pub probes: Cache<Digest, bool>,
 }
 
 impl Default for Caches {
@@ -30,7 +30,7 @@ impl Default for Caches {
             identities: Cache::builder().max_capacity(MOST_TOKENS).time_to_live(LIFETIME).build(),
             schema_of_user: Cache::builder().max_capacity(MOST_USER_TABLES).time_to_live(LIFETIME).build(),
             schemas: Cache::builder().max_capacity(MOST_SCHEMA_BYTES).weigher(weigh).time_to_idle(LIFETIME).build(),
-            text_indexed: Cache::builder().max_capacity(10_000).time_to_live(LIFETIME).build(),
+            probes: Cache::builder().max_capacity(MOST_TOKENS).time_to_live(LIFETIME).build(),
         }
     }
 }

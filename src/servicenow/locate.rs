@@ -7,7 +7,7 @@ use super::query::{Query, Term};
 use super::schema::{Column, standard};
 use super::{Row, Select, Session, is_sys_id};
 use crate::error::{Code, Error, Result};
-use crate::text::{quoted, same};
+use crate::text::{head, quoted, same};
 
 const MOST_CANDIDATES: usize = 10;
 /// Wide enough to see past namesakes that the user cannot open.
@@ -53,7 +53,13 @@ impl Session {
         let link = typed.trim_start_matches('<').trim_end_matches('>');
         let Some(url) = url::Url::parse(link).ok().filter(|url| url.scheme().starts_with("http") && url.has_host())
         else {
-            return Ok(Locator::Name(typed.trim_start_matches('#').into()));
+            // People write a number as #INC0010001, but a name may really start that way.
+            let number = typed.strip_prefix('#').filter(|rest| {
+                rest.len() > 6
+                    && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
+                    && rest.ends_with(|c: char| c.is_ascii_digit())
+            });
+            return Ok(Locator::Name(number.unwrap_or(typed).into()));
         };
         // A clone has the same sys_ids, so a link to another instance would quietly open the wrong record.
         if url::Url::parse(self.instance().as_str()).is_ok_and(|ours| ours.authority() != url.authority()) {
@@ -156,19 +162,24 @@ impl Session {
                 Select::new("task", locator.term("number"), ["number"])
             }
             (Locator::Name(name), Some(key)) if key != "number" => {
-                // The start of each word, so that a slip late in a name still finds it.
-                let starts = name.split([' ', '.', '@', ',']).filter(|word| !word.is_empty()).take(2);
-                let starts = starts.map(|word| {
-                    Term::contains(key, word.chars().take((word.chars().count() * 2 / 3).max(3)).collect::<String>())
-                });
-                Select::new(table, starts.fold(Query::default(), Query::and).by_name(key), &naming.keys)
+                // The start of any word, so that a slip elsewhere in the name still finds it.
+                let words = name.split([' ', '.', '@', ',']).filter(|word| !word.is_empty()).take(3);
+                let start = |word: &str| word.chars().take((word.chars().count() * 2 / 3).max(3)).collect::<String>();
+                let query = Query::default().and_any(words.map(|word| Term::contains(key, start(word))));
+                Select::new(table, query, &naming.keys)
             }
             _ => return Code::NotFound.error(missing),
         };
-        match self.rows(select.also(naming.details.iter().copied()), MOST_CANDIDATES).await {
-            Ok(near) if !near.rows.is_empty() => Code::NotFound
-                .error(format!("{missing} See the candidates."))
-                .with("candidates", naming.candidates(&near.rows)),
+        match self.rows(select.also(naming.details.iter().copied()), 200).await {
+            Ok(mut near) if !near.rows.is_empty() => {
+                let name = |row: &Row| naming.keys.first().map_or(String::new(), |key| row.label(key).to_lowercase());
+                near.rows.sort_by_cached_key(|row| {
+                    strsim::damerau_levenshtein(head(&name(row), 80), head(&typed.to_lowercase(), 80))
+                });
+                Code::NotFound
+                    .error(format!("{missing} See the candidates."))
+                    .with("candidates", naming.candidates(&near.rows))
+            }
             Err(error) if error.code == Code::Unauthorized => error,
             _ => Code::NotFound.error(missing),
         }

@@ -6,6 +6,7 @@ pub mod clock;
 pub mod cmdb;
 pub mod configuration;
 pub mod dev;
+mod empty;
 mod gaps;
 pub mod html;
 mod identity;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::query::{Op, Query, Scale, Sort, Term};
-use super::{Row, Select, Session};
+use super::{Row, Rows, Select, Session};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 
@@ -97,15 +97,16 @@ impl Session {
             let mut window = self.window(&select.table, &query, &select.fields, start.offset, size).await?;
             if window.total.is_none() && !window.capped {
                 // Without a count, a short page proves nothing.
-                window.capped =
-                    Box::pin(self.matches_beyond(&select.table, &query, start.offset + size as u64)).await?;
-                window.hidden = window.capped;
+                window =
+                    Rows::counted(window.rows, Box::pin(self.total(&select.table, &query)).await?, start.offset, size);
             }
             let visible = window.rows.len();
             for (index, row) in window.rows.into_iter().enumerate().skip(start.seen) {
                 let next = match keys(&ordered.order, &row) {
                     Some(after) => Position { after, ..Position::default() },
-                    None if window.hidden => Position { seen: index + 1, ..start.clone() },
+                    None if window.hidden || (window.total.is_none() && !window.capped) => {
+                        Position { seen: index + 1, ..start.clone() }
+                    }
                     None => Position { offset: start.offset + index as u64 + 1, seen: 0, ..start.clone() },
                 };
                 if left == 0 || !take(row) {
@@ -140,13 +141,13 @@ impl Session {
         Ok((rows, more.is_none()))
     }
 
-    async fn matches_beyond(&self, table: &str, query: &Query, offset: u64) -> Result<bool> {
+    async fn total(&self, table: &str, query: &Query) -> Result<Option<u64>> {
         match self.count(table, query).await {
             Err(error) if error.is_denial() => {
                 self.note("The instance gave no row count, so rows that follow hidden ones may be missing.".into());
-                Ok(false)
+                Ok(None)
             }
-            count => Ok(count? > offset),
+            count => count.map(Some),
         }
     }
 }

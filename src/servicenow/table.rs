@@ -7,7 +7,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::query::{ALL_WORDS, Query, Term, field_name};
 use super::schema::Schema;
 use super::{Row, Session, reply, table_name};
-use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 
 /// Instances answer 414 a little above this.
@@ -51,6 +50,13 @@ pub struct Rows {
 }
 
 impl Rows {
+    pub(super) fn counted(rows: Vec<Row>, total: Option<u64>, offset: u64, limit: usize) -> Self {
+        let (received, limit) = (rows.len() as u64, limit as u64);
+        let remaining = total.map(|total| total.saturating_sub(offset));
+        let capped = remaining.map_or(received >= limit, |remaining| remaining > limit);
+        Self { rows, capped, hidden: remaining.is_some_and(|remaining| received < remaining.min(limit)), total }
+    }
+
     pub fn extend(&mut self, other: Self) {
         self.rows.extend(other.rows);
         self.capped |= other.capped;
@@ -131,14 +137,7 @@ impl Session {
         // A row of which no field may be read can arrive as an empty object.
         rows.retain(|row| row.cells().next().is_some());
         query.verify(&rows)?;
-        let (total, received, limit) = (reply.total_count, rows.len() as u64, limit as u64);
-        let remaining = total.map(|total| total.saturating_sub(offset));
-        Ok(Rows {
-            capped: remaining.map_or(received >= limit, |remaining| remaining > limit),
-            hidden: remaining.is_some_and(|remaining| received < remaining.min(limit)),
-            rows,
-            total,
-        })
+        Ok(Rows::counted(rows, reply.total_count, offset, limit))
     }
 
     /// Rows with all these words: by the text index, or where there is none, in any of `fields`.
@@ -148,18 +147,6 @@ impl Session {
             return Ok(Term::eq(ALL_WORDS, text.split_whitespace().collect::<Vec<_>>().join(" ")).into());
         }
         containing(&schema, text, fields)
-    }
-
-    /// Without an index the instance drops a text search, which shows when a search for nonsense finds rows.
-    pub(super) async fn is_text_indexed(&self, table: &str) -> Result<bool> {
-        let key = Digest::of([&self.0.upstream.credential().0[..], table.as_bytes()]);
-        if let Some(known) = self.caches().text_indexed.get(&key) {
-            return Ok(known);
-        }
-        let found = self.window(table, &Term::eq(ALL_WORDS, "qzxvkwjqzxvkwj").into(), &[], 0, 1).await?;
-        let indexed = found.rows.is_empty() && !found.hidden;
-        self.caches().text_indexed.insert(key, indexed);
-        Ok(indexed)
     }
 }
 

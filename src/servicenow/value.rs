@@ -62,6 +62,11 @@ impl Session {
                 }
                 Ok(match column.kind {
                     Type::Date => Stored::plain(identity.clock.zone.to_datetime(when.first).date().to_string()),
+                    // A label that moved with the clock would make each preview differ from the last.
+                    _ if when.relative => Stored {
+                        value: clock::to_stored(when.first),
+                        label: format!("{}, counted from the write", typed.trim()),
+                    },
                     _ => Stored { value: clock::to_stored(when.first), label: identity.clock.iso(when.first) },
                 })
             }

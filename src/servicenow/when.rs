@@ -15,6 +15,8 @@ pub struct When {
     pub last: Timestamp,
     /// It was a span with no direction, such as `7d`, and was read as the past.
     pub bare_span: bool,
+    /// It counts from the present moment.
+    pub relative: bool,
 }
 
 impl Session {
@@ -29,7 +31,7 @@ impl Session {
         let instant = |at: Timestamp| {
             let at = Timestamp::from_second(at.as_second()).unwrap_or(at);
             let in_range = (1..=9999).contains(&jiff::tz::TimeZone::UTC.to_datetime(at).year());
-            in_range.then_some(When { first: at, last: at, bare_span: false }).ok_or_else(unreadable)
+            in_range.then_some(When { first: at, last: at, bare_span: false, relative: false }).ok_or_else(unreadable)
         };
         let local = || match clock.source {
             ZoneSource::Unknown => {
@@ -51,7 +53,7 @@ impl Session {
         let lower = text.to_lowercase();
         let today = clock.zone.to_datetime(self.now()).date();
         match lower.as_str() {
-            "now" => return instant(self.now()),
+            "now" => return Ok(When { relative: true, ..instant(self.now())? }),
             "today" => return day(today),
             "yesterday" => return day(today.saturating_sub(1.day())),
             "tomorrow" => return day(today.saturating_add(1.day())),
@@ -75,10 +77,10 @@ impl Session {
         let ahead = lower.strip_prefix('+').or(lower.strip_prefix("in "));
         let words = ahead.unwrap_or(&lower).trim_start_matches("last ").trim_start_matches("past ");
         // `3M` may be months or minutes, and `09:00:00` would parse as nine hours.
-        let clear = !text.ends_with('M') && !text.contains(':');
+        let clear = (!text.ends_with('M') || text.starts_with('P')) && !text.contains(':');
         let span: Span = words.parse().ok().filter(|_| clear).ok_or_else(unreadable)?;
         let step = if ahead.is_some() { span.abs() } else { span.abs().negate() };
         let at = self.now().to_zoned_datetime(clock.zone.clone()).checked_add(step).map_err(|_| unreadable())?;
-        Ok(When { bare_span: ahead.is_none() && !span.is_negative(), ..instant(at.timestamp())? })
+        Ok(When { bare_span: ahead.is_none() && !span.is_negative(), relative: true, ..instant(at.timestamp())? })
     }
 }

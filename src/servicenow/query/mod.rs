@@ -58,6 +58,7 @@ impl Op {
 /// Pseudo-fields that search the text index: for all the words, and for all or else any.
 pub const ALL_WORDS: &str = "123TEXTQUERY321";
 pub const BEST_WORDS: &str = "IR_AND_OR_QUERY";
+const RELEVANCE: &str = "ir_query_score";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Term {
@@ -102,7 +103,7 @@ impl Term {
         Self::many(field, Op::NotEmpty, [""; 0])
     }
 
-    fn is_search(&self) -> bool {
+    pub fn is_search(&self) -> bool {
         self.field == ALL_WORDS || self.field == BEST_WORDS
     }
 
@@ -111,7 +112,9 @@ impl Term {
             field_name(&self.field)?;
         }
         // Nothing escapes a comma in a list, and a first value could lengthen `IN` into another operator.
-        let awkward = |value: &String| value.contains(',') || value.starts_with("STANCEOF") || value.starts_with('_');
+        let awkward = |value: &String| {
+            value.contains(',') || ["STANCEOF", "_"].iter().any(|start| value.trim_start().starts_with(start))
+        };
         match (self.op, &self.values[..]) {
             (Op::In, []) => {
                 out.push_str("sys_idISEMPTY");
@@ -244,7 +247,7 @@ impl Query {
 
     /// Best match first, after a text search.
     pub fn by_relevance(self) -> Self {
-        self.sorted("ir_query_score", true, Scale::Unknown)
+        self.sorted(RELEVANCE, true, Scale::Unknown)
     }
 
     /// Ends the order with sys_id, without which rows with equal keys change places between pages.
@@ -254,6 +257,15 @@ impl Query {
             None => return self.oldest_first("sys_id"),
         }
         self
+    }
+
+    /// A query that needs the same rights and matches every row. Text searches are left out.
+    pub fn made_always_true(&self) -> Self {
+        let always = |query: Self, term: &Term| {
+            query.and_any([term.clone(), Term::empty(&term.field), Term::not_empty(&term.field)])
+        };
+        let order = self.order.iter().filter(|sort| sort.field != RELEVANCE).cloned().collect();
+        self.terms().filter(|term| !term.is_search()).fold(Self { order, ..Self::default() }, always)
     }
 
     /// How many times an added term is repeated in the query's text.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -22,6 +23,7 @@ pub(super) const TABLE_LIST: &str = "*";
 pub(in crate::servicenow) struct Memo {
     fetched: Mutex<HashMap<String, Arc<OnceCell<Arc<Schema>>>>>,
     from_cache: Mutex<Vec<(Digest, String)>>,
+    learned: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -52,11 +54,16 @@ impl Session {
         Box::pin(cell.get_or_try_init(fetch)).await.cloned()
     }
 
-    /// Drops the cached schemas that this call relied on, and says whether there were any.
+    /// Drops the cached schemas that this call relied on, and says whether a second try could end differently.
     pub fn forget_cached_schemas(&self) -> bool {
         let used = std::mem::take(&mut *self.0.schemas.from_cache.lock());
         used.iter().for_each(|key| self.caches().schema_of_user.invalidate(key));
-        !used.is_empty()
+        self.0.schemas.learned.load(Ordering::Relaxed) || !used.is_empty()
+    }
+
+    /// Notes that this call has corrected what was known about a table.
+    pub(in crate::servicenow) fn learned(&self) {
+        self.0.schemas.learned.store(true, Ordering::Relaxed);
     }
 
     async fn fetch_schema(&self, table: &str) -> Result<Schema> {

@@ -233,6 +233,8 @@ impl Assignment {
 pub(super) fn caveats(shown: &mut Object, table: &str, all: &[Assignment], unchecked: &[String]) {
     let warning = |assignment: &Assignment| match assignment.field.as_str() {
         "priority" if table == "incident" => Some(PRIORITY_WARNING.to_owned()),
+        // The transaction sets it.
+        "sys_scope" => None,
         field => assignment.column.read_only.then(|| format!("{field} is read-only, and the instance may skip it.")),
     };
     for (key, lines) in [("warnings", all.iter().filter_map(warning).collect()), ("unchecked", unchecked.to_vec())] {

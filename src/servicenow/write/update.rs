@@ -118,7 +118,7 @@ impl Update {
         if let Some(title) = Some(self.before.value("short_description")).filter(|title| !title.is_empty()) {
             shown.insert("short_description".into(), title.into());
         }
-        shown.insert("changes".into(), self.changes(&self.assignments, usize::MAX).into());
+        shown.insert("changes".into(), self.changes(&self.assignments, None).into());
         caveats(&mut shown, &self.table, &self.assignments, &self.unchecked);
         shown
     }
@@ -176,7 +176,7 @@ impl Update {
         let not_applied = skipped.iter().map(|one| one.shortfall(&after, &self.identity.clock)).collect();
         let shown = if after.sys_id().is_empty() { &self.before } else { &after };
         let mut result = writer.written("done", &self.table, &self.layout, shown, not_applied).await?;
-        result.insert("changes".into(), self.changes(&applied, 200).into());
+        result.insert("changes".into(), self.changes(&applied, Some(&after)).into());
         caveats(&mut result, &self.table, &[], &self.unchecked);
         Ok(result.into())
     }
@@ -196,9 +196,14 @@ impl Update {
             .ok_or_else(|| Code::NotFound.error("The record is no longer visible to you."))
     }
 
-    fn changes(&self, assignments: &[Assignment], bytes: usize) -> Object {
+    /// Before and after: in full for a preview, and briefly from the `stored` record for a result.
+    fn changes(&self, assignments: &[Assignment], stored: Option<&Row>) -> Object {
+        let (clock, bytes) = (&self.identity.clock, if stored.is_some() { 200 } else { usize::MAX });
         let change = |one: &Assignment| {
-            let (before, after) = (one.shown_in(&self.before, &self.identity.clock), &one.to.label);
+            let before = one.shown_in(&self.before, clock);
+            let after = &stored
+                .filter(|_| !one.is_journal())
+                .map_or_else(|| one.to.label.clone(), |row| one.shown_in(row, clock));
             match one.column.kind {
                 Type::Journal => json!({"add": brief(after, bytes)}),
                 _ if before.contains('\n') && after.contains('\n') => {

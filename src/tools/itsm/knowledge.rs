@@ -26,7 +26,8 @@ pub(super) fn search_knowledge() -> Tool {
         list: ListArgs,
     }
     async fn run(cx: Context, Args { knowledge_base, list }: Args) -> Result<Value> {
-        let (identity, _) = futures::try_join!(cx.identity(), cx.schema(TABLE))?;
+        // The listing needs the other two, and a first call should wait for them only once.
+        let (identity, ..) = futures::try_join!(cx.identity(), cx.schema(TABLE), cx.is_text_indexed(TABLE))?;
         let text = list.text.clone().unwrap_or_default();
         let base = live(&cx, &identity);
         let base = if text.is_empty() { base.newest_first("sys_updated_on") } else { base.by_relevance() };

@@ -162,6 +162,9 @@ impl Listing<'_> {
             record
         };
         let page = paging.read(session, &select, "records", show).await?;
+        if args.cursor.is_none() && page["has_more"] == false && page["records"].as_array().is_some_and(Vec::is_empty) {
+            Box::pin(session.confirm_empty(table, &select.query)).await?;
+        }
         Ok(gaps.close(page))
     }
 

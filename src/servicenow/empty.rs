@@ -1,0 +1,70 @@
+//! Telling "nothing matches" from "the instance would not look". Some instances answer a denied filter with no rows.
+
+use super::query::{ALL_WORDS, Query, Term};
+use super::{Rows, Session};
+use crate::digest::Digest;
+use crate::error::{Code, Error, Result};
+
+impl Session {
+    /// Call this when a caller's query found nothing at all. It costs a round trip once for each shape of query.
+    pub async fn confirm_empty(&self, table: &str, query: &Query) -> Result<()> {
+        let control = query.made_always_true();
+        let shape = control.terms().map(|term| format!("{}{}", term.field, term.op.as_str()));
+        let shape = shape.chain(control.order.iter().map(|sort| sort.field.clone())).collect::<Vec<_>>().join(" ");
+        let searches = query.terms().any(Term::is_search);
+        let key = self.probe_key(table, &format!("{shape} {searches}"));
+        if (shape.is_empty() && !searches) || self.caches().probes.contains_key(&key) {
+            return Ok(());
+        }
+        let (everything, fields) = (Query::default(), ["number".to_owned()]);
+        let (any, controlled) = futures::try_join!(
+            self.window(table, &everything, &fields, 0, 1),
+            self.window(table, &control, &[], 0, 1)
+        )?;
+        if is_nothing(&controlled) && !is_nothing(&any) {
+            let mut fields: Vec<_> = control
+                .terms()
+                .map(|term| &term.field)
+                .chain(control.order.iter().map(|sort| &sort.field))
+                .cloned()
+                .collect();
+            fields.dedup();
+            return Err(Code::Acl.error(format!(
+                "The instance returns no rows when you filter or sort by one of: {}. Ask without it.",
+                fields.join(", ")
+            )));
+        }
+        let known_word =
+            any.rows.first().map(|row| row.value("number")).filter(|number| searches && !number.is_empty());
+        if let Some(word) = known_word
+            && is_nothing(&self.window(table, &Term::eq(ALL_WORDS, word).into(), &[], 0, 1).await?)
+        {
+            self.caches().probes.insert(self.probe_key(table, ALL_WORDS), false);
+            self.learned();
+            return Err(Error::not_in_schema(format!(
+                "The text index of {table} finds nothing. Use a query with LIKE."
+            )));
+        }
+        self.caches().probes.insert(key, true);
+        Ok(())
+    }
+
+    /// Without an index the instance drops a text search, which shows when a search for nonsense finds rows.
+    pub async fn is_text_indexed(&self, table: &str) -> Result<bool> {
+        let key = self.probe_key(table, ALL_WORDS);
+        if let Some(known) = self.caches().probes.get(&key) {
+            return Ok(known);
+        }
+        let indexed = is_nothing(&self.window(table, &Term::eq(ALL_WORDS, "qzxvkwjqzxvkwj").into(), &[], 0, 1).await?);
+        self.caches().probes.insert(key, indexed);
+        Ok(indexed)
+    }
+
+    fn probe_key(&self, table: &str, question: &str) -> Digest {
+        Digest::of([&self.0.upstream.credential().0[..], table.as_bytes(), question.as_bytes()])
+    }
+}
+
+fn is_nothing(found: &Rows) -> bool {
+    found.rows.is_empty() && !found.hidden
+}
