@@ -1,0 +1,150 @@
+//! Seeded property tests of the parsers and the escaping.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use serde_json::json;
+use snowgate::servicenow::query::{Op, Query, Term};
+use snowgate::servicenow::{Continuation, Cursor, Row, secrets};
+
+use crate::harness::World;
+use crate::itsm::column;
+
+fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value) -> Result<(), TestCaseError>) {
+    let config = Config { cases, failure_persistence: None, ..Config::default() };
+    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha)).run(&strategy, test).unwrap();
+}
+
+/// Text made of the pieces that mean something in a query.
+fn hostile() -> impl Strategy<Value = String> {
+    let pieces = [
+        "^",
+        "^^",
+        "NQ",
+        "OR",
+        "EQ",
+        "ORDERBY",
+        "=",
+        "!=",
+        ">",
+        ",",
+        "@",
+        " ",
+        "LIKE",
+        "IN",
+        "STANCEOF",
+        "NULL",
+        "javascript:",
+        "active",
+        "true",
+        "%5E",
+        "&",
+        "+",
+        "#",
+        "é",
+        "\n",
+        "x",
+        "1",
+    ];
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 1..7).prop_map(|pieces| pieces.concat())
+}
+
+#[test]
+fn no_value_changes_the_structure_of_a_query() {
+    let operators =
+        prop::sample::select(vec![Op::Eq, Op::Ne, Op::Lt, Op::Gt, Op::Like, Op::StartsWith, Op::In, Op::NotIn]);
+    check(4_000, (operators, hostile(), hostile()), |(op, a, b)| {
+        let values = if matches!(op, Op::In | Op::NotIn) { vec![a, b] } else { vec![a] };
+        let Ok(text) = Query::from(Term::many("name", op, &values)).and(Term::eq("owner", "me")).encode() else {
+            return Ok(());
+        };
+        // Parsing refuses `==`, which people type by mistake, so it cannot check a value that starts with `=`.
+        let Ok(read) = Query::parse(&text) else {
+            return if text.contains("==") { Ok(()) } else { Err(TestCaseError::fail(text)) };
+        };
+        let (ours, guard): (Vec<_>, Vec<_>) = read.terms().partition(|term| term.field == "name");
+        prop_assert_eq!(guard, [&Term::eq("owner", "me")]);
+        prop_assert_eq!(read.part_count(), 1);
+        prop_assert!(
+            text.ends_with("^owner=me") && ours.iter().all(|term| term.op == op || (op == Op::In && term.op == Op::Eq))
+        );
+        let sent: Vec<_> = ours.iter().flat_map(|term| &term.values).map(String::as_str).collect();
+        prop_assert_eq!(sent, values.iter().map(|value| value.trim()).collect::<Vec<_>>());
+        Ok(())
+    });
+}
+
+/// The simulator has a parser of its own, so this does not rest on ours.
+#[tokio::test(flavor = "multi_thread")]
+async fn any_name_finds_its_own_record_or_is_refused() {
+    let world = World::start().await;
+    let agent = world.user("agent");
+    check(120, hostile(), |name| {
+        let id = world.sim.insert("sys_user_group", json!({"name": name.trim()}));
+        let number = world.sim.get("incident", &world.sim.insert("incident", json!({"assignment_group": id}))).unwrap()
+            ["number"]
+            .clone();
+        let call = agent.call("list_incidents", json!({"assignment_group": name}));
+        let outcome = tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(call));
+        world.sim.delete("sys_user_group", &id);
+        match outcome.json() {
+            _ if name.trim().is_empty() => {}
+            json if outcome.is_error() => prop_assert_eq!(&json["error"]["code"], "E_INVALID_PARAMS", "{}", json),
+            json => prop_assert_eq!(column(&json["records"], "number"), [number.as_str().unwrap()]),
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_parsed_query_reads_the_same_when_written_again() {
+    let term =
+        (prop::sample::select(vec!["^a=", "^ORb>", "^NQc.dLIKE", "^eIN", "^ORDERBYDESC", "^fISEMPTY"]), hostile());
+    check(4_000, prop::collection::vec(term, 1..4), |terms| {
+        let typed: String = terms.into_iter().map(|(lead, value)| format!("{lead}{value}")).collect();
+        if let Ok(text) = Query::parse(&typed).and_then(|query| query.encode()) {
+            prop_assert_eq!(
+                Query::parse(&text).and_then(|query| query.encode()).ok().filter(|_| !text.contains("==")),
+                Some(text.clone()).filter(|_| !text.contains("=="))
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_row_keeps_any_text_in_any_shape() {
+    check(500, (any::<String>(), any::<String>()), |(value, label)| {
+        let json = json!({"plain": value, "both": {"display_value": label, "other": [1], "value": value}, "none": null, "number": 5});
+        let row: Row = serde_json::from_str(&json.to_string()).unwrap();
+        prop_assert_eq!(
+            [row.value("plain"), row.value("both"), row.get("both").unwrap().display],
+            [&value, &value, &label]
+        );
+        prop_assert_eq!(
+            (row.get("none").map(|cell| cell.value), row.value("number"), row.get("absent")),
+            (Some(""), "5", None)
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_cursor_is_read_whole_or_refused() {
+    check(2_000, "[0-9a-f_:+é-]{0,40}", |text| {
+        if let Ok(cursor) = text.parse::<Cursor>() {
+            prop_assert_eq!(cursor.to_string().parse::<Cursor>().unwrap().to_string(), cursor.to_string());
+        }
+        prop_assert!(text.parse::<Continuation>().is_err() || text.contains(':'));
+        Ok(())
+    });
+}
+
+#[test]
+fn masking_xml_removes_the_secret_and_nothing_else() {
+    check(1_000, ("[a-z<>/ =é]{0,30}", "[A-Z]{8}"), |(noise, secret)| {
+        prop_assert_eq!(secrets::mask_xml(&noise), noise.clone());
+        let xml = format!("<r>{noise}<client_secret a=\"b\">{secret}</client_secret><c>kept</c></r>");
+        prop_assert_eq!(secrets::mask_xml(&xml), xml.replace(&secret, "[masked]"));
+        Ok(())
+    });
+}
