@@ -32,9 +32,9 @@ pub enum ZoneSource {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Order {
-    YearFirst,
-    DayFirst,
-    MonthFirst,
+    Ymd,
+    Dmy,
+    Mdy,
 }
 
 #[derive(Debug, Clone)]
@@ -50,10 +50,10 @@ pub struct Clock {
 impl Clock {
     pub(super) fn of_user(user: &Row) -> Self {
         let orders = match user.value("date_format").chars().next() {
-            Some('y') => vec![Order::YearFirst],
-            Some('d') => vec![Order::DayFirst],
-            Some('M') => vec![Order::MonthFirst],
-            _ => vec![Order::YearFirst, Order::DayFirst, Order::MonthFirst],
+            Some('y') => vec![Order::Ymd],
+            Some('d') => vec![Order::Dmy],
+            Some('M') => vec![Order::Mdy],
+            _ => vec![Order::Ymd, Order::Dmy, Order::Mdy],
         };
         let (zone, source) = match TimeZone::get(user.value("time_zone")) {
             Ok(zone) => (zone, ZoneSource::Profile),
@@ -77,7 +77,7 @@ impl Clock {
         let fits = |order: &Order| clock.samples.iter().all(|sample| near(*order, sample));
         let mut orders: Vec<_> = clock.orders.iter().copied().filter(fits).collect();
         if orders.is_empty() {
-            orders = [Order::YearFirst, Order::DayFirst, Order::MonthFirst].into_iter().filter(fits).collect();
+            orders = [Order::Ymd, Order::Dmy, Order::Mdy].into_iter().filter(fits).collect();
         }
         clock.orders = orders;
         let Some(&order) = clock.orders.first().filter(|_| !clock.samples.is_empty()) else { return clock };
@@ -140,7 +140,7 @@ pub fn to_stored(at: Timestamp) -> String {
 
 /// Whether `shown` is a date and time in any format that a user can choose.
 pub fn looks_displayed(shown: &str) -> bool {
-    [Order::YearFirst, Order::DayFirst, Order::MonthFirst].iter().any(|order| displayed(shown, *order).is_some())
+    [Order::Ymd, Order::Dmy, Order::Mdy].iter().any(|order| displayed(shown, *order).is_some())
 }
 
 fn displayed(shown: &str, order: Order) -> Option<DateTime> {
@@ -160,9 +160,9 @@ fn displayed(shown: &str, order: Order) -> Option<DateTime> {
         _ => return None,
     };
     let (year, month, day) = match order {
-        Order::YearFirst => (a, b, c),
-        Order::DayFirst => (c, b, a),
-        Order::MonthFirst => (c, a, b),
+        Order::Ymd => (a, b, c),
+        Order::Dmy => (c, b, a),
+        Order::Mdy => (c, a, b),
     };
     let year = if year < 100 { year + 2000 } else { year };
     let hour = afternoon.map_or(hour, |afternoon| hour % 12 + 12 * i16::from(afternoon));

@@ -1,0 +1,41 @@
+//! Every performance figure in the docs: `cargo bench --bench gateway [-- SECTION... TOOL...]`. Linux only.
+
+#![allow(clippy::panic, clippy::unwrap_used, reason = "a benchmark that cannot run should stop")]
+
+mod calls;
+mod client;
+mod load;
+mod process;
+mod quality;
+mod rivals;
+mod tools;
+mod upstream;
+
+// The bare proxy runs in this binary, and should have the gateway's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const SECTIONS: [&str; 5] = ["list", "load", "small", "large", "quality"];
+
+#[tokio::main]
+async fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    if let [mode, port, instance] = &arguments[..]
+        && mode == "proxy"
+    {
+        return upstream::bare_proxy(port.parse().unwrap(), instance).await;
+    }
+    let (sections, tools): (Vec<_>, Vec<_>) =
+        arguments.iter().map(String::as_str).partition(|word| SECTIONS.contains(word));
+    let seed = std::env::var("SEED").map_or_else(|_| fastrand::u64(1_000..1_000_000), |seed| seed.parse().unwrap());
+    println!("Seed {seed}. Rate and concurrency limits are raised; checks, logs and metrics are as in a deployment.");
+    for section in if sections.is_empty() { SECTIONS.to_vec() } else { sections } {
+        match section {
+            "list" => rivals::run().await,
+            "load" => load::run().await,
+            "small" => tools::small(&tools).await,
+            "large" => tools::large(&tools, seed).await,
+            _ => quality::run(seed).await,
+        }
+    }
+}
