@@ -15,6 +15,7 @@ mod network;
 mod properties;
 mod recordings;
 mod records;
+mod reference;
 mod running;
 mod settings;
 mod sign_in;
