@@ -45,9 +45,20 @@ impl Sim {
 
     pub fn start_on(listener: TcpListener, options: Options) -> io::Result<Self> {
         let (db, generated) = seed::load(options.profile, options.generate).map_err(io::Error::other)?;
+        Self::serve(listener, db, Arc::new(generated))
+    }
+
+    /// Starts a second instance with a copy of this one's data.
+    pub fn clone_instance(&self) -> io::Result<Self> {
+        let mut db = self.instance.db.read().clone();
+        db.random = fastrand::Rng::new();
+        Self::serve(TcpListener::bind("127.0.0.1:0")?, db, self.generated.clone())
+    }
+
+    fn serve(listener: TcpListener, db: Db, generated: Arc<Generated>) -> io::Result<Self> {
         let instance = Arc::new(Instance::new(format!("http://{}", listener.local_addr()?), db));
         let running = server::spawn(listener, instance.clone())?;
-        Ok(Self { instance, generated: Arc::new(generated), _running: Arc::new(running) })
+        Ok(Self { instance, generated, _running: Arc::new(running) })
     }
 
     pub fn url(&self) -> &str {

@@ -4,6 +4,7 @@
 mod access;
 mod check;
 mod connection;
+mod development;
 mod probe;
 mod queries;
 mod values;
@@ -40,7 +41,7 @@ pub struct Examination {
 
 /// Every check that only reads. A toolset adds its own here.
 fn reading_checks() -> Vec<Check> {
-    [access::checks(), queries::checks(), values::checks()].into_iter().flatten().collect()
+    [access::checks(), queries::checks(), values::checks(), development::checks()].into_iter().flatten().collect()
 }
 
 pub async fn examine(examination: Examination) -> Vec<Finding> {

@@ -100,7 +100,7 @@ pub(super) struct Fixed(pub &'static str);
 impl Fixed {
     /// The source to run, and the mark behind which it prints its result, which no record's text can imitate.
     fn call(self, arguments: &Value) -> (String, String) {
-        let (mark, body) = (random_text(), self.0);
+        let (mark, body) = (format!("snowgate {} ", random_text()), self.0);
         // ES5 takes these two for line breaks, even inside a string.
         let literal = arguments.to_string().replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
         (format!("(function () {{\n{body}\ngs.print('{mark}' + JSON.stringify(main({literal})));\n}})();"), mark)
@@ -119,11 +119,37 @@ impl Session {
     /// Runs one of our scripts that changes no record.
     pub(super) async fn read_by_script<T: DeserializeOwned>(&self, script: Fixed, arguments: &Value) -> Result<T> {
         let (source, mark) = script.call(arguments);
+        result_of(&self.run_reading(source).await?, &mark)
+    }
+
+    async fn run_reading(&self, source: String) -> Result<Ran> {
         let script = Script { source, scope: "global".into(), only_reads: true, timeout: self.time_left() };
         match self.0.upstream.script(script).await.and_then(judge) {
-            Ok(ran) => result_of(&ran, &mark),
+            Ok(ran) => Ok(ran),
             Err(failure) => Err(self.explain(failure.error).await),
         }
+    }
+
+    /// Runs a script that prints awkward text and then fails, and names whatever is not as we expect.
+    pub async fn test_scripts(&self) -> Result<Vec<String>> {
+        const TEXT: &str = "<BR/> &amp; {0} \"é\u{2028}\n";
+        let (source, mark) = Fixed(include_str!("scripts/self_test.js")).call(&serde_json::json!({"text": TEXT}));
+        let last_line = u32::try_from(source.lines().count() + 1).ok();
+        let ran = self.run_reading(source + "\nsnowgateSelfTest();").await?;
+        let printed: Value = result_of(&ran, &mark).unwrap_or_default();
+        let expected = [
+            (printed["text"] == TEXT, "the output as it was printed"),
+            (ran.error.is_some() && ran.line == last_line, "the error with its line"),
+            (ran.history.is_some(), "the link to the script's history"),
+        ];
+        let classes = printed["missing"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        Ok(expected
+            .into_iter()
+            .filter(|(found, _)| !found)
+            .map(|(_, what)| what)
+            .chain(classes)
+            .map(String::from)
+            .collect())
     }
 
     /// Whether work runs in the user's own browser session.

@@ -41,11 +41,8 @@ fn everything_holds_on_both_profiles_and_nothing_is_written_unasked() {
         sim.record();
         let statuses = examine(&Machine::with_token(&sim, "admin"), &["--toolsets", "all"]);
         assert!(with(&statuses, "failed").is_empty() && with(&statuses, "warning").is_empty(), "{statuses:#?}");
-        assert!(
-            with(&statuses, "skipped")
-                .iter()
-                .all(|name| name.starts_with("table_") || ["tls", "count_includes_hidden"].contains(name))
-        );
+        assert!(with(&statuses, "skipped").iter().all(|name| name.starts_with("table_")
+            || ["tls", "count_includes_hidden", "flow_steps", "version_payloads"].contains(name)));
         assert!(sim.requests().iter().all(|request| request.method == "GET" || !request.path.starts_with("/api/")));
     }
 }
@@ -167,4 +164,31 @@ fn test_writes_touch_one_record_of_their_own_and_obey_the_gate() {
     );
     sim.require_role("create", "incident", "", "admin");
     assert_eq!(with(&examine(&machine, &["--test-writes"]), "failed"), ["create"]);
+}
+
+#[test]
+fn the_developer_checks_can_each_hold_and_fail() {
+    let sim = sim();
+    let step = sim.insert("sys_hub_action_instance_v2", json!({"values": "H4sIAAAAAAACA4uOBQApu0wNAgAAAA=="}));
+    let version =
+        sim.insert("sys_update_version", json!({"payload": "<record_update><t><a>1</a></t></record_update>"}));
+    let names = ["scripts", "acl_account", "cicd_api", "flow_steps", "version_payloads", "table_sys_flow_log"];
+    let statuses = || {
+        let statuses = examine(&Machine::with_token(&sim, "admin"), &["--toolsets", "dev"]);
+        names.map(|name| statuses[name].clone())
+    };
+    assert_eq!(statuses(), ["ok"; 6]);
+
+    let page = "Script completed in scope global: script<PRE>Another format<BR/></PRE>";
+    sim.inject(Fault::Canned(Reply::html(200, page)).on("POST", "/sys.scripts.do").always());
+    sim.inject(
+        Fault::Canned(Reply::error(400, "Requested URI does not represent any resource", None)).on("GET", "sn_cicd"),
+    );
+    sim.update("sys_hub_action_instance_v2", &step, json!({"values": "packed otherwise"}));
+    sim.update("sys_update_version", &version, json!({"payload": "{}"}));
+    sim.delete(
+        "sys_dictionary",
+        sim.query("sys_dictionary", "name=sys_flow_log^element=action")[0]["sys_id"].as_str().unwrap(),
+    );
+    assert_eq!(statuses(), ["warning", "failed", "warning", "warning", "warning", "warning"]);
 }

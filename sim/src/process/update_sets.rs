@@ -116,7 +116,10 @@ pub fn preview(db: &mut Db, user: &User, base: &Arc<Row>) -> Outcome {
     let counts = [("inserted", "insert"), ("updated", "update"), ("deleted", "delete"), ("collisions", "collision")];
     let counts =
         counts.map(|(field, kind)| (field, dispositions.iter().filter(|each| **each == kind).count().to_string()));
-    db.put(base.with(counts.iter().map(|(field, count)| (*field, count.as_str())).chain([("state", "previewed")])));
+    db.put(
+        base.with([("sys_updated_on", clock::now().as_str())])
+            .with(counts.iter().map(|(field, count)| (*field, count.as_str())).chain([("state", "previewed")])),
+    );
     let message = if problems == 0 { "Succeeded" } else { "The preview found problems" };
     Outcome::new(problems == 0, message).with("has_preview_problem", problems > 0)
 }

@@ -9,6 +9,8 @@ mod payload;
 pub mod search;
 mod sources;
 
+pub use self::payload::Payload;
+pub use self::search::unpack;
 use super::clock::Clock;
 use super::query::{Query, Term};
 use super::{Gaps, Layout, Row, Select, Session};

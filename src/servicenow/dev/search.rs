@@ -24,8 +24,8 @@ const LINES_PER_RECORD: usize = 5;
 const LINE_BYTES: usize = 160;
 const LARGEST_FLOW_STEP: u64 = 4 << 20;
 const SOURCES_AT_ONCE: usize = 16;
-const NAMING: [&str; 8] =
-    ["sys_name", "name", "short_description", "title", "flow", "sys_class_name", "active", "type"];
+const NAMING: [&str; 9] =
+    ["sys_name", "label", "name", "short_description", "title", "flow", "sys_class_name", "active", "type"];
 
 pub enum Sought {
     /// Any text, in any case.
@@ -247,7 +247,7 @@ impl Searcher<'_> {
         let table = row.class().unwrap_or(&source.table);
         let hit = json!({
             "table": table,
-            "name": NAMING[..5].iter().map(|field| row.label(field)).find(|name| !name.is_empty()),
+            "name": NAMING[..6].iter().map(|field| row.label(field)).find(|name| !name.is_empty()),
             "on": about,
             "active": (row.value("active") == "false").then_some(false),
             "lines": lines,
@@ -265,7 +265,7 @@ fn excerpt(line: &str, at: usize) -> String {
 }
 
 /// Older releases store the same text unpacked.
-fn unpack(stored: &str) -> String {
+pub fn unpack(stored: &str) -> String {
     let mut text = Vec::new();
     let packed = base64::engine::general_purpose::STANDARD.decode(stored.trim()).unwrap_or_default();
     match flate2::read::GzDecoder::new(&packed[..]).take(LARGEST_FLOW_STEP).read_to_end(&mut text) {

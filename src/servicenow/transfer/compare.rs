@@ -83,7 +83,7 @@ impl Comparison<'_> {
         let (mut differences, mut compared, mut bytes, mut last) = (Vec::new(), 0_u64, 0, String::new());
         let finished = loop {
             let reads = [&ours, &theirs].iter().any(|side| side.rows.is_empty() && side.next.is_some());
-            if reads && compared > 0 && here.time_left() < reserve {
+            if compared > 0 && here.time_left() < reserve {
                 break false;
             }
             if reads {

@@ -1,20 +1,22 @@
 //! A retrieved update set on its way through preview, problems and commit.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
-use super::{LOCAL, MOST_CHANGES, RETRIEVED, require_base};
+use super::{CHANGES, LOCAL, MOST_CHANGES, RETRIEVED, require_base};
 use crate::Object;
 use crate::error::{Code, Error, Result};
 use crate::servicenow::dev::{distinct, first_of};
 use crate::servicenow::jobs::{Job, Report};
-use crate::servicenow::query::{Query, Term};
+use crate::servicenow::query::{Op, Query, Term};
 use crate::servicenow::script::Fixed;
-use crate::servicenow::{Gaps, Locator, Row, Select, Session, Writer};
+use crate::servicenow::{Gaps, Locator, Row, Rows, Select, Session, Writer};
 use crate::text::{brief, lean, quoted};
 
 const SETTLE: Fixed = Fixed(include_str!("../scripts/settle_problems.js"));
 const PROBLEMS: &str = "sys_update_preview_problem";
-const FIELDS: [&str; 5] = ["name", "state", "parent", "application", "update_set"];
+const FIELDS: [&str; 6] = ["name", "state", "parent", "application", "update_set", "sys_updated_on"];
 const MOST_PROBLEMS_SHOWN: usize = 60;
 
 /// A set with the rest of its batch, as it was when it was read.
@@ -23,6 +25,8 @@ pub struct Retrieved {
     pub sets: Vec<Row>,
     pub changes: Vec<Row>,
     problems: Vec<Row>,
+    /// Since the preview, a record that the set changes was changed here. A commit would overwrite that unseen.
+    outdated: bool,
 }
 
 impl Retrieved {
@@ -47,14 +51,23 @@ impl Retrieved {
             distinct(&sets, "sys_id"),
             Select::new(PROBLEMS, Query::default(), ["type", "description", "status", "remote_update"]),
         );
-        let (changes, problems) = futures::try_join!(
+        let since_preview = async {
+            let previewed = sets[0].time("sys_updated_on").filter(|_| sets[0].value("state") == "previewed");
+            let Some(at) = previewed else { return Ok(Rows::default()) };
+            let local = Query::from(Term::time("sys_updated_on", Op::Gt, at)).and(Term::not_empty("update_set"));
+            session.rows(Select::new(CHANGES, local, ["name"]), MOST_CHANGES).await
+        };
+        let (changes, problems, later) = futures::try_join!(
             session.all_changes("remote_update_set", &sets),
-            session.rows_for(problems, "remote_update_set", &ids, MOST_CHANGES)
+            session.rows_for(problems, "remote_update_set", &ids, MOST_CHANGES),
+            since_preview
         )?;
+        let touched: HashSet<_> = later.rows.iter().map(|change| change.value("name")).collect();
+        let outdated = later.capped || changes.iter().any(|change| touched.contains(change.value("name")));
         if problems.hidden || problems.capped {
             return Err(Code::Acl.error("Not all of the set's preview problems could be read."));
         }
-        Ok(Self { sets, changes, problems: problems.rows })
+        Ok(Self { sets, changes, problems: problems.rows, outdated })
     }
 
     pub fn base(&self) -> &Row {
@@ -66,7 +79,7 @@ impl Retrieved {
     }
 
     pub fn needs_preview(&self) -> bool {
-        matches!(self.base().value("state"), "loaded" | "previewing")
+        self.outdated || matches!(self.base().value("state"), "loaded" | "previewing")
     }
 
     fn with_status(&self, status: &str) -> Vec<&Row> {
@@ -143,7 +156,7 @@ impl Retrieved {
         Ok(result.into())
     }
 
-    /// Previews the set unless that was done, since a second preview would discard its resolutions. Then, if asked to
+    /// Previews the set unless its preview still holds, since a second preview would discard its resolutions. Then, if asked to
     /// and nothing is open, commits it.
     pub async fn advance(mut self, writer: &Writer, commit: bool, report: Report<'_>) -> Result<Value> {
         let (id, mut last) = (self.base().sys_id().to_owned(), None);

@@ -114,10 +114,12 @@ pub async fn commit_update_set(cx: Context, args: SetArgs) -> Result<Step> {
     let (set, report) = (Retrieved::find(&cx, &args.name).await?, cx.reporter());
     let mut preview = summary(&set.sets, &set.changes);
     preview.extend(set.problem_report());
-    preview.extend(
-        set.needs_preview()
-            .then(|| ("first".into(), "It is previewed, and committed only if there are no problems.".into())),
-    );
+    preview.extend(set.needs_preview().then(|| {
+        (
+            "first".into(),
+            "It has no current preview, so it is previewed and committed only if there are no problems.".into(),
+        )
+    }));
     let (id, basis) = (set.base().sys_id().to_owned(), fingerprint(&set.changes));
     let action = if set.is_committed() {
         repeated(&cx, &set).await?

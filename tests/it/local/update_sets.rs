@@ -94,6 +94,18 @@ async fn a_collision_stops_the_commit_until_it_is_resolved() {
 }
 
 #[tokio::test]
+async fn a_change_made_after_the_preview_is_not_overwritten_unseen() {
+    let mut pair = Pair::start();
+    pair.develop().await;
+    assert!(pair.migrate(false)["open_problems"].is_null());
+    pair.test.update("sys_remote_update_set", SET, json!({"sys_updated_on": "-1h"}));
+    edit(&pair.test, "admin", "PATCH", &pair.include(), json!({"script": "// a hotfix"})).await;
+    let stopped = pair.confirm("commit_update_set", json!({"name": SET}));
+    mentions(&stopped["open_problems"], "newer than this one");
+    assert_eq!(pair.test.get("sys_script_include", "IncidentRouting").unwrap()["script"], "// a hotfix");
+}
+
+#[tokio::test]
 async fn a_missing_reference_can_be_skipped_and_the_log_tells_what_else_was() {
     let mut pair = Pair::start();
     let policy = pair.dev.insert("sys_ui_policy", json!({"short_description": "Only on dev"}));
