@@ -67,7 +67,9 @@ fn names(table: &Table, field: Option<&str>) -> Vec<String> {
 impl Context<'_> {
     /// Whether the user may do this to a row.
     pub fn can(&self, operation: &str, row: &Row) -> bool {
+        let holder = || self.db.get(row.get("table_name"), row.get("table_sys_id"));
         self.check(operation, self.db.class_of(row), None).passes(self, Some(row))
+            && (row.class() != "sys_attachment" || holder().is_none_or(|holder| self.can("read", holder)))
     }
 
     /// The field's own ACLs. Access to a field also needs access to its row.

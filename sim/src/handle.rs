@@ -118,6 +118,26 @@ impl Sim {
             .collect()
     }
 
+    /// Attaches a file to a record, and returns the attachment's sys_id.
+    #[track_caller]
+    pub fn attach(
+        &self,
+        table: &str,
+        key: &str,
+        name: &str,
+        content_type: &str,
+        content: impl Into<Vec<u8>>,
+    ) -> String {
+        self.edit(|db| plant::attachment(db, (table, key), name, content_type, content.into())).id().to_owned()
+    }
+
+    /// The content of the attachment with this sys_id or name.
+    #[track_caller]
+    pub fn attachment(&self, key: &str) -> Vec<u8> {
+        let id = self.id("sys_attachment", key);
+        self.instance.db.read().files.get(&id).map(|content| content.to_vec()).unwrap_or_default()
+    }
+
     /// Adds a user, who can sign in with the token `demo-<user_name>`. Returns their sys_id.
     #[track_caller]
     pub fn add_user(&self, user_name: &str, roles: &[&str], fields: Value) -> String {

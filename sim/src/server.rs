@@ -23,7 +23,7 @@ use crate::{
 };
 
 const LONGEST_URL: usize = 8_220;
-const LARGEST_BODY: usize = 100 << 20;
+const LARGEST_BODY: usize = 1 << 30;
 
 /// Serves until the returned sender is dropped. The thread is the simulator's own, so that it keeps answering while a
 /// test blocks or pauses its clock.

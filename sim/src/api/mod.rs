@@ -1,7 +1,10 @@
 //! The instance's routes. Each is a plain function from a [`Call`] to an answer.
 
 mod aggregate;
+mod attachments;
 mod batch;
+mod catalog;
+mod changes;
 mod cicd;
 mod cmdb;
 mod meta;
@@ -85,6 +88,9 @@ fn route(call: &Call, path: &[&str]) -> Answer {
         ("GET", ["now", "ui", "user", "current_user"]) => meta::current_user(call),
         ("GET", ["now", "sg", "impersonation", "session"]) => ui::open(call),
         (_, ["now", "ui", "concoursepicker", picker]) => picker::route(call, picker),
+        (_, ["now", "attachment", rest @ ..]) => attachments::route(call, rest),
+        (_, ["sn_sc", "servicecatalog", rest @ ..]) => catalog::route(call, rest),
+        (_, ["sn_chg_rest", "change", rest @ ..]) => changes::route(call, rest),
         (_, ["sn_cicd", rest @ ..]) => cicd::route(call, rest),
         ("GET", ["now", "doc", "table", "schema"]) => meta::tables(call),
         (method, ["now", "table" | "stats", _] | ["now", "table", _, _]) => {

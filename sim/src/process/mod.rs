@@ -3,4 +3,5 @@
 mod atf;
 pub mod jobs;
 pub mod mail;
+pub mod requests;
 pub mod update_sets;

@@ -69,6 +69,8 @@ fn build(profile: Profile) -> Result<Db, String> {
     }
     acls(&mut db)?;
     generate::history(&mut db)?;
+    let log = include_bytes!("../../data/files/checkout.log");
+    plant::attachment(&mut db, ("incident", "INC0010001"), "checkout.log", "text/plain", log.into())?;
     if let Some(file) = custom(include_str!("../../data/records/custom.toml")) {
         records(&mut db, file)?;
     }

@@ -131,3 +131,15 @@ pub fn acl(db: &mut Db, fields: &Value, roles: &[&str]) -> Result<(), String> {
 fn role(db: &mut Db, name: &str) -> Result<Arc<Row>, String> {
     locate(db, "sys_user_role", name).or_else(|_| insert(db, "sys_user_role", &json!({"name": name})))
 }
+
+pub fn attachment(
+    db: &mut Db,
+    (table, key): (&str, &str),
+    name: &str,
+    content_type: &str,
+    content: Vec<u8>,
+) -> Result<Arc<Row>, String> {
+    let (holder, fields) =
+        (locate(db, table, key)?, crate::store::values([("file_name", name), ("content_type", content_type)]));
+    Ok(write::attach(db, &User::system(), &holder, fields, content.into()))
+}

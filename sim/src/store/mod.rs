@@ -86,13 +86,22 @@ pub struct Db {
     /// The last number given out, by prefix.
     pub counters: HashMap<String, u64>,
     pub random: fastrand::Rng,
+    /// The content of each attachment, by its sys_id.
+    pub files: HashMap<String, bytes::Bytes>,
 }
 
 impl Db {
     /// A database that holds `dictionary`, the rows of the schema's [`SOURCES`].
     pub fn new(dictionary: Vec<Arc<Row>>, random: fastrand::Rng) -> Self {
         let schema = Arc::new(compile(&dictionary));
-        let mut db = Self { schema, shelves: HashMap::new(), serial: 0, counters: HashMap::new(), random };
+        let mut db = Self {
+            schema,
+            shelves: HashMap::new(),
+            serial: 0,
+            counters: HashMap::new(),
+            files: HashMap::new(),
+            random,
+        };
         for row in dictionary {
             let layout = db.schema[row.class()].layout.clone();
             db.shelve(Row::new(&layout, row.fields()));

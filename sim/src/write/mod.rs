@@ -2,14 +2,14 @@
 
 pub mod capture;
 pub mod input;
-mod rules;
+pub mod rules;
 
 use std::sync::Arc;
 
 use crate::{
     clock,
     context::Context,
-    process::mail,
+    process::{mail, requests},
     query::sandbox,
     store::{Db, Kind, Row, Table, Values, pairs, values},
     switches::Switches,
@@ -95,6 +95,7 @@ impl<'a> Save<'a> {
         let row = self.store(db, row, &entries);
         capture::record(db, self.user, &row, capture::UPSERT);
         mail::after_save(db, self.user, self.old.as_deref(), &row);
+        self.old.iter().for_each(|old| requests::after_update(db, old, &row));
         Ok(row)
     }
 
@@ -157,6 +158,23 @@ impl<'a> Save<'a> {
 /// Inserts a row on the platform's own behalf.
 pub fn add<const N: usize>(db: &mut Db, user: &User, table: &str, fields: [(&str, &str); N]) -> Arc<Row> {
     Save::insert(user, &db.schema[table], values(fields)).force(db)
+}
+
+/// `fields` has the file's name and type.
+pub fn attach(db: &mut Db, user: &User, holder: &Row, mut fields: Values, content: bytes::Bytes) -> Arc<Row> {
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &content);
+    let (hash, size) =
+        (digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>(), content.len().to_string());
+    fields.entry("table_name".into()).or_insert_with(|| holder.class().into());
+    fields.extend(values([
+        ("table_sys_id", holder.id()),
+        ("hash", &hash),
+        ("size_bytes", &size),
+        ("size_compressed", &size),
+    ]));
+    let row = Save::insert(user, &db.schema["sys_attachment"], fields).force(db);
+    db.files.insert(row.id().into(), content);
+    row
 }
 
 pub fn delete(db: &mut Db, user: &User, row: &Row) {

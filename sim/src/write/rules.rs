@@ -66,11 +66,19 @@ pub fn derive(cx: &Context, before: &Row, row: &Row) -> Values {
 }
 
 pub fn enforce(cx: &Context, old: Option<&Row>, row: &Row, entries: &Values) -> Result<(), Refusal> {
-    if let Some(old) = old.filter(|old| old.class() == "change_request")
-        && !may_move(row.get("type"), old.get("state"), row.get("state"))
-    {
-        return Err(aborted(row, "Change Model: Check State Transition", "5d1f3a0c53a3101034d1ddeeff7b12e4"));
+    if old.is_some_and(|old| !may_move(row, old.get("state"), row.get("state"))) {
+        let rule =
+            format!("{} Model: Check State Transition", if row.class() == "problem" { "Problem" } else { "Change" });
+        return Err(aborted(row, &rule, "5d1f3a0c53a3101034d1ddeeff7b12e4"));
     }
+    match missing_fields(cx, row, entries).as_slice() {
+        [] => Ok(()),
+        labels => Err(format!("Data Policy Exception:  The following fields are mandatory: {}", labels.join(", "))),
+    }
+}
+
+/// The labels of the fields that data policies ask for and the record lacks.
+pub fn missing_fields(cx: &Context, row: &Row, entries: &Values) -> Vec<String> {
     let table = cx.db.class_of(row);
     let mut missing = Vec::new();
     for policy in table.lineage.iter().flat_map(|name| cx.db.find("sys_data_policy2", "model_table", name)) {
@@ -80,13 +88,10 @@ pub fn enforce(cx: &Context, old: Option<&Row>, row: &Row, entries: &Values) -> 
                 rules.iter().filter(|rule| rule.is("mandatory")).filter_map(|rule| table.column(rule.get("field")));
             let empty =
                 columns.filter(|column| row.at(column.slot).trim().is_empty() && !entries.contains_key(&column.name));
-            missing.extend(empty.map(|column| column.label(&cx.user.language)));
+            missing.extend(empty.map(|column| column.label(&cx.user.language).to_owned()));
         }
     }
-    match missing.as_slice() {
-        [] => Ok(()),
-        labels => Err(format!("Data Policy Exception:  The following fields are mandatory: {}", labels.join(", "))),
-    }
+    missing
 }
 
 fn aborted(row: &Row, rule: &str, id: &str) -> Refusal {
@@ -97,8 +102,11 @@ fn aborted(row: &Row, rule: &str, id: &str) -> Refusal {
 }
 
 /// A change goes one step along its model, back to New before it is implemented, or to Canceled while it is open.
-fn may_move(model: &str, from: &str, to: &str) -> bool {
-    let steps: &[&str] = match model {
+/// A problem goes one step on, back to its analysis, or to Closed once it has been assessed. Other tasks move freely.
+pub fn may_move(task: &Row, from: &str, to: &str) -> bool {
+    let steps: &[&str] = match task.get("type") {
+        _ if task.class() == "problem" => &["101", "102", "103", "104", "106", "107"],
+        _ if task.class() != "change_request" => return true,
         "standard" => &["-5", "-2", "-1", "0", "3"],
         "emergency" => &["-5", "-3", "-2", "-1", "0", "3"],
         _ => &["-5", "-4", "-3", "-2", "-1", "0", "3"],
@@ -107,4 +115,5 @@ fn may_move(model: &str, from: &str, to: &str) -> bool {
         || steps.windows(2).any(|step| step == [from, to])
         || (to == "-5" && matches!(from, "-4" | "-3" | "-2"))
         || (to == "4" && from != "3")
+        || (matches!(to, "103" | "107") && from != "101")
 }

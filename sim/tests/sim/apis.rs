@@ -66,3 +66,49 @@ fn a_batch_gives_each_item_its_own_status() {
     assert_eq!([0, 1].map(|n| reply["serviced_requests"][n]["status_code"].clone()), [201, 403]);
     assert_eq!((&reply["unserviced_requests"], sim.round_trips()), (&json!(["3"]), 3));
 }
+
+#[test]
+fn changes_and_problems_follow_their_models() {
+    let sim = start();
+    let api = |method, path: &str| {
+        crate::request(&sim, method, &format!("/api/sn_chg_rest/change/{path}")).bearer_auth("demo-agent")
+    };
+    let template = format!("standard/{}", sim.id("std_change_record_producer", "Reboot a server"));
+    let made = crate::send(api("POST", &template).json(&json!({"short_description": "Mine", "backout_plan": "None"})))
+        .result();
+    assert_eq!(
+        (&made["state"]["value"], &made["risk"]["value"], &made["__meta"]["ignoredFields"]),
+        (&json!(-5.0), &json!(4.0), &json!(["backout_plan"]))
+    );
+
+    let id = sim.id("change_request", "CHG0030007");
+    assert_eq!(
+        crate::send(api("GET", &format!("{id}/nextstates"))).result()["available_states"],
+        json!(["-5", "-4", "4"])
+    );
+    let problem = sim.id("problem", "PRB0040001");
+    let moved =
+        |id: &str, state| write(&sim, "agent", "PATCH", &format!("table/task/{id}"), json!({"state": state})).text;
+    assert!(moved(&id, -1).contains("Change Model: Check State Transition"));
+    assert!(moved(&problem, 106).contains("Problem Model") && moved(&problem, 104).contains("mandatory: Fix notes"));
+    let conflicts = crate::send(api("GET", &format!("{}/conflict", sim.id("change_request", "CHG0030004")))).result();
+    assert_eq!(conflicts["conflicts"][0]["type"]["value"], "not_in_maintenance_window");
+}
+
+#[test]
+fn an_order_is_for_the_caller_unless_they_have_the_role() {
+    let sim = start();
+    let order = |user: &str, variables| {
+        let path = format!("/api/sn_sc/servicecatalog/items/{}/order_now", sim.id("sc_cat_item", "Standard Laptop"));
+        let body = json!({"sysparm_quantity": "1", "sysparm_requested_for": sim.id("sys_user", "colleague"), "variables": variables});
+        crate::send(crate::request(&sim, "POST", &path).bearer_auth(format!("demo-{user}")).json(&body))
+    };
+    assert!(order("employee", json!({})).text.contains("Mandatory Variables are required"));
+    for (user, receiver) in [("employee", "employee"), ("agent", "colleague")] {
+        let number = order(user, json!({"memory": "16gb"})).result()["number"].take();
+        assert_eq!(
+            sim.get("sc_request", number.as_str().unwrap()).unwrap()["requested_for"],
+            sim.id("sys_user", receiver)
+        );
+    }
+}

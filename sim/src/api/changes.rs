@@ -1,0 +1,132 @@
+//! The Change Management API, in which every field is an object with a typed value.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::Call;
+use crate::{
+    context::Context,
+    http::{Answer, Reply},
+    query::Window,
+    store::{Kind, Row, Values},
+    write::{Save, input, rules},
+};
+
+const TEMPLATES: &str = "std_change_record_producer";
+/// What a template says here is the approved procedure, and cannot be overruled.
+const FIXED_BY_TEMPLATE: [&str; 4] = ["description", "backout_plan", "test_plan", "implementation_plan"];
+
+pub fn route(call: &Call, path: &[&str]) -> Answer {
+    if !call.user.has_role("itil") {
+        return Err(Reply::unauthorized());
+    }
+    match (call.request.method.as_str(), path) {
+        ("POST", [] | ["normal"]) => return create(call, "normal", None),
+        ("POST", ["emergency"]) => return create(call, "emergency", None),
+        ("POST", ["standard", template]) => return create(call, "standard", Some(template)),
+        ("GET", _) => {}
+        _ => return Err(Reply::no_resource()),
+    }
+    let db = call.instance.db.read();
+    let cx = call.context(&db);
+    let find = |table, id| db.get(table, id).filter(|row| cx.can("read", row)).ok_or_else(Reply::no_record);
+    let result = match path {
+        ["standard", "template"] => {
+            let (rows, _) = call.query(&cx, &db.schema[TEMPLATES])?.select(&cx, Window::ALL);
+            let listed = rows.iter().filter(|row| cx.can("read", row)).map(|row| typed(&cx, row));
+            listed.chain([json!({"__meta": {"encodedQuery": call.request.param("sysparm_query")}})]).collect()
+        }
+        ["standard", "template", id] => typed(&cx, find(TEMPLATES, id)?),
+        [id] => typed(&cx, find("change_request", id)?),
+        [id, "nextstates"] => next_states(&cx, find("change_request", id)?),
+        [id, "conflict"] => {
+            let change = find("change_request", id)?;
+            let conflicts: Vec<_> =
+                db.find("conflict", "change", change.id()).iter().map(|row| typed(&cx, row)).collect();
+            let count = conflicts.len().to_string();
+            json!({"status": change.get("conflict_status"), "last_run": change.get("conflict_last_run"), "record_count": count, "conflicts": conflicts})
+        }
+        _ => return Err(Reply::no_resource()),
+    };
+    Ok(Reply::result(200, result))
+}
+
+fn typed(cx: &Context, row: &Row) -> Value {
+    let readable = cx.db.class_of(row).columns.iter().filter(|column| cx.can_field("read", row, &column.name));
+    let fields = readable.map(|column| {
+        let (text, shown) = (row.at(column.slot), cx.shown(row, column.slot).unwrap_or_default());
+        let field = match (column.kind, text.parse::<f64>()) {
+            (Kind::Number, Ok(number)) => json!({"display_value": shown, "value": number}),
+            (Kind::Boolean, _) => json!({"display_value": shown, "value": text == "true"}),
+            (Kind::DateTime, _) => json!({"display_value": shown, "value": text, "display_value_internal": shown}),
+            _ => json!({"display_value": shown, "value": text}),
+        };
+        (column.name.as_str(), field)
+    });
+    fields.collect()
+}
+
+fn next_states(cx: &Context, change: &Row) -> Value {
+    let (from, table) = (change.get("state"), cx.db.class_of(change));
+    let states = table.column("state").into_iter().flat_map(|column| column.choices_in(&cx.user.language));
+    let open: Vec<_> = states.filter(|state| rules::may_move(change, from, &state.value)).collect();
+    let transitions = open.iter().filter(|state| state.value != from).map(|state| {
+        let missing = rules::missing_fields(cx, &change.with([("state", state.value.as_str())]), &Values::new());
+        let conditions = missing.iter().map(|label| json!({"passed": false, "condition": {"name": format!("{label} is set"), "description": null}}));
+        json!([{
+            "display_value": format!("{} to {}", cx.shown(change, table.layout.slot("state").unwrap_or(0)).unwrap_or_default(), state.label),
+            "from_state": from,
+            "to_state": state.value,
+            "transition_available": missing.is_empty(),
+            "automatic_transition": false,
+            "conditions": conditions.collect::<Value>(),
+        }])
+    });
+    json!({
+        "available_states": open.iter().map(|state| state.value.as_str()).collect::<Value>(),
+        "state_transitions": transitions.collect::<Value>(),
+        "state_label": open.iter().map(|state| (state.value.as_str(), state.label.as_str())).collect::<Value>(),
+    })
+}
+
+/// Fields come in the body or as parameters. The sys_id and the state cannot be given.
+fn create(call: &Call, model: &str, template: Option<&str>) -> Answer {
+    let mut db = call.instance.db.write();
+    let (cx, table) = (call.context(&db), Arc::clone(&db.schema["change_request"]));
+    let mut body = if call.request.body.is_empty() {
+        Map::new()
+    } else {
+        call.request.json()?.as_object().cloned().unwrap_or_default()
+    };
+    body.extend(call.request.params.iter().map(|(name, value)| (name.clone(), value.as_str().into())));
+    let mut given = input::convert(&cx, &table, &body, false);
+    given.retain(|field, _| {
+        !matches!(field.as_str(), "sys_id" | "state")
+            && (template.is_none() || !FIXED_BY_TEMPLATE.contains(&field.as_str()))
+    });
+    let given = input::permitted(&cx, &table, None, given).ok_or_else(Reply::unauthorized)?;
+    let ignored: Vec<_> = body.keys().filter(|field| !given.contains_key(*field)).collect();
+
+    let mut changes = Values::new();
+    if let Some(id) = template {
+        let producer =
+            db.get(TEMPLATES, id).filter(|row| row.is("active") && cx.can("read", row)).ok_or_else(Reply::no_record)?;
+        let preset = db.get("sys_template", producer.get("template")).map_or("", |row| row.get("template"));
+        changes.extend(
+            preset
+                .split('^')
+                .filter_map(|pair| pair.split_once('='))
+                .map(|(field, value)| (field.into(), value.into())),
+        );
+    }
+    changes.extend(given);
+    changes.insert("type".into(), model.into());
+    changes.extend(db.first("chg_model", "name", model).map(|row| ("chg_model".into(), row.id().into())));
+    drop(cx);
+    let change =
+        Save::insert(call.user, &table, changes).run(&mut db).map_err(|detail| Reply::error(400, &detail, None))?;
+    let mut result = typed(&call.context(&db), &change);
+    result["__meta"] = json!({"ignoredFields": ignored});
+    Ok(Reply::result(200, result))
+}
