@@ -15,6 +15,8 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 TOOLS=${SNOWGATE_CI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/snowgate-ci}
 SNOWGATE=$ROOT/target/debug/snowgate
 WORK=$(mktemp -d)
+# The usual ports may belong to the developer's own bridge.
+export SNOWGATE_BRIDGE=off
 export ROOT TOOLS SNOWGATE WORK
 mkdir -p "$TOOLS"
 cd "$ROOT"

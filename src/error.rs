@@ -9,8 +9,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 macro_rules! codes {
     ($($(#[$doc:meta])* $name:ident = $text:literal,)*) => {
         /// The public error codes.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-        pub enum Code { $($(#[$doc])* $name,)* }
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        pub enum Code { $($(#[$doc])* #[serde(rename = $text)] $name,)* }
 
         impl Code {
             pub fn as_str(self) -> &'static str {
@@ -45,6 +45,8 @@ codes! {
     UnknownTool = "E_UNKNOWN_TOOL",
     /// A person was asked, and the answer comes with a repeat of the call.
     ApprovalPending = "E_APPROVAL_PENDING",
+    /// An editor holds the write until the user lets it go. Dispatch reports that as `pending`, not as a failure.
+    Staged = "E_STAGED",
     Internal = "E_INTERNAL",
 }
 

@@ -5,6 +5,7 @@
 
 pub mod app;
 pub mod auth;
+pub mod bridge;
 pub mod cli;
 pub mod config;
 pub mod digest;
@@ -15,6 +16,7 @@ pub mod files;
 pub mod http;
 pub mod instances;
 pub mod mcp;
+pub mod relay;
 pub mod seal;
 pub mod servicenow;
 pub mod telemetry;

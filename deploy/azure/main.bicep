@@ -31,6 +31,9 @@ param keyVaultName string = ''
 @description('Settings read from the key vault, each with its secret\'s name, such as { SNOWGATE_KEYS: \'snowgate-keys\' }.')
 param vaultSettings object = {}
 
+@description('For the browser toolset over several replicas: the vault secret that holds your Valkey\'s rediss:// address. Also needs SNOWGATE_KEYS.')
+param valkeySecret string = ''
+
 @description('Seconds that one call may take. A write may take twice that, and the ingress gives up at 240.')
 @minValue(1)
 @maxValue(115)
@@ -114,6 +117,8 @@ var plainSettings = union(settings, {
   SNOWGATE_DRAIN_DELAY: drainDelay
 })
 
+var secretSettings = union(vaultSettings, empty(valkeySecret) ? {} : { SNOWGATE_VALKEY_URL: valkeySecret })
+
 resource app 'Microsoft.App/containerApps@2024-03-01' = {
   name: name
   location: location
@@ -133,7 +138,7 @@ resource app 'Microsoft.App/containerApps@2024-03-01' = {
       }
       registries: [{ server: registry.properties.loginServer, identity: identity.id }]
       secrets: [
-        for secret in items(vaultSettings): {
+        for secret in items(secretSettings): {
           name: toLower(secret.value)
           keyVaultUrl: 'https://${keyVaultName}${environment().suffixes.keyvaultDns}/secrets/${secret.value}'
           identity: identity.id
@@ -149,7 +154,7 @@ resource app 'Microsoft.App/containerApps@2024-03-01' = {
           resources: { cpu: json('0.25'), memory: '0.5Gi' }
           env: concat(
             map(items(plainSettings), setting => { name: setting.key, value: string(setting.value) }),
-            map(items(vaultSettings), secret => { name: secret.key, secretRef: toLower(secret.value) })
+            map(items(secretSettings), secret => { name: secret.key, secretRef: toLower(secret.value) })
           )
           probes: [
             { type: 'Startup', httpGet: { path: '/health', port: port }, periodSeconds: 2, failureThreshold: 10 }

@@ -26,6 +26,11 @@ drainDelay: 5
 env: {}
 # A Secret whose keys become settings, such as SNOWGATE_KEYS or OTEL_EXPORTER_OTLP_HEADERS.
 existingSecret: ""
+# With the browser toolset and several replicas: the Secret that holds your Valkey's redis:// or rediss:// address.
+# It also needs SNOWGATE_KEYS in existingSecret.
+valkey:
+  secret: ""
+  key: url
 # A ConfigMap with a PEM file of extra certificate authorities.
 caBundle:
   configMap: ""

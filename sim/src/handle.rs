@@ -179,9 +179,9 @@ impl Sim {
         self.instance.tokens.lock().expire_access_tokens();
     }
 
-    /// How many UI sessions have been opened and not ended.
+    /// How many UI sessions clients have opened and not ended.
     pub fn open_sessions(&self) -> usize {
-        self.instance.sessions.lock().values().filter(|session| !session.ended).count()
+        self.instance.sessions.lock().values().filter(|session| !session.ended && !session.in_browser).count()
     }
 
     pub fn switch(&self, change: impl FnOnce(&mut Switches)) {

@@ -57,7 +57,7 @@ async fn receive(State(instance): State<Arc<Instance>>, request: axum::extract::
     handled.unwrap_or_else(|_| deliver(Reply::empty(500), &[]))
 }
 
-async fn handle(instance: Arc<Instance>, mut request: Request) -> Response {
+pub async fn handle(instance: Arc<Instance>, mut request: Request) -> Response {
     let entry = instance.log.lock().as_mut().map(|log| {
         let entry = Arc::new(Mutex::new(Logged::arrived(&request)));
         log.push(entry.clone());

@@ -1,16 +1,20 @@
 //! The gateway on a built-in simulator, and the simulator alone.
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use anyhow::Context;
 use secrecy::ExposeSecret;
 use serde_json::json;
-use snowgate_sim::{DEMO_USERS, Options, Profile, Scale, Sim};
+use snowgate_sim::{DEMO_USERS, Options, Profile, Scale, Sim, Tab, TabSwitches};
 
+use crate::bridge::{self, Bridge, Bridged, Link, Permissions};
 use crate::config::{AuthConfig, BrokerConfig, ServeConfig, Settings, Source};
-use crate::dispatch::Gates;
+use crate::dispatch::{Connection, Gates, Policy};
+use crate::relay::{self, Credential};
 use crate::seal;
 use crate::tools::Class;
+use crate::upstream::{InstanceUrl, Transport};
 
 pub async fn demo(settings: Settings) -> anyhow::Result<()> {
     let sim = Sim::start(Options::default())?;
@@ -48,8 +52,31 @@ pub async fn demo(settings: Settings) -> anyhow::Result<()> {
         );
     } else {
         println!("{}\n{}", tokens(), things_to_try(&url));
+        tokio::spawn(simulated_browser(sim.clone(), local, config.policy.clone()));
     }
     super::run(config, listener).await
+}
+
+/// Gives `agent` a browser with an incident open, relayed to the gateway at `gateway` as a real one would be.
+async fn simulated_browser(sim: Sim, gateway: String, policy: Policy) -> Option<()> {
+    let (transport, permissions) = (Transport::default(), Permissions::open());
+    let (gates, url) = (permissions.gates.clone(), sim.url().parse::<InstanceUrl>().ok()?);
+    let bridge = Bridge::new(bridge::Options {
+        places: None,
+        api_port: 0,
+        tab_port: 0,
+        permissions,
+        transport: transport.clone(),
+    });
+    let Ok(Link::Hosting(host)) = bridge.link().await else { return None };
+    let tab = Tab::connect(host.tab_port, TabSwitches::default()).ok()?;
+    tab.sign_in("demo", &sim, "agent");
+    tab.open(&url.record("incident", &sim.id("incident", "INC0010001")));
+    let browser = || {
+        let upstream = Arc::new(Bridged::new(bridge.clone(), url.clone()));
+        Ok(Connection { name: "demo".into(), upstream, gates: gates.clone() })
+    };
+    relay::connect(browser, &policy, Credential::given(transport, gateway, "demo-agent".into()), |_| {}).await.ok()
 }
 
 /// `generate` is a number of incidents and a seed.

@@ -11,6 +11,8 @@ use crate::auth::Authenticator;
 use crate::config::ServeConfig;
 use crate::dispatch::Dispatcher;
 use crate::http::{self, Endpoint};
+use crate::relay::Hub;
+use crate::tools::Toolset;
 use crate::upstream::Transport;
 
 pub struct Gateway {
@@ -26,8 +28,10 @@ impl Gateway {
         transport.client(config.instance.as_str())?;
         let dispatcher = Arc::new(Dispatcher::new(config.policy.clone()));
         let auth = Authenticator::new(config, transport.clone())?;
-        let endpoint = Endpoint::new(config, auth, dispatcher.clone(), transport);
         let draining = CancellationToken::new();
+        let hub = || Hub::new(config.valkey.clone().zip(config.keys.as_ref()), &config.instance, draining.clone());
+        let hub = config.policy.toolsets.contains(&Toolset::Browser).then(hub).transpose()?;
+        let endpoint = Endpoint::new(config, auth, dispatcher.clone(), transport, hub);
         let router = http::router(config, Arc::new(endpoint), draining.clone());
         Ok(Self { router, dispatcher, draining, drain_delay: config.drain_delay })
     }

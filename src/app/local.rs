@@ -23,6 +23,14 @@ impl Workstation {
         let directory = Directory::new(config.instances.clone(), offers_form);
         Self { calls: LocalDispatcher::new(config.policy.clone(), directory.clone()), directory }
     }
+
+    /// Finishes the writes that have started, and gives up the bridge if this process hosts it.
+    pub async fn close(&self) {
+        self.calls.dispatcher.finish_writes().await;
+        if let Ok(bridge) = self.directory.bridge() {
+            bridge.close().await;
+        }
+    }
 }
 
 #[async_trait]
@@ -47,10 +55,14 @@ pub async fn stdio(settings: &Settings) -> anyhow::Result<()> {
     let toolsets: Vec<_> = Toolset::ALL.into_iter().filter(for_developers).collect();
     let workstation = Arc::new(Workstation::new(&LocalConfig::read(settings, &toolsets)?, true));
     let stop = super::stop_signal()?;
+    // With no other way to an instance, the user may type /token before the first call.
+    if let (Ok(bridge), Ok([])) = (workstation.directory.bridge().cloned(), workstation.directory.names().as_deref()) {
+        tokio::spawn(async move { bridge.link().await.ok() });
+    }
     let outcome = tokio::select! {
         outcome = mcp::serve_stdio(workstation.clone()) => outcome,
         () = stop => Ok(()),
     };
-    workstation.calls.dispatcher.finish_writes().await;
+    workstation.close().await;
     outcome
 }

@@ -65,6 +65,21 @@ impl Exchange {
         self.tokens.try_get_with(subject.key, obtain).await.map_err(|denial| *denial)?.0
     }
 
+    /// Asks for a grant that cannot succeed.
+    pub async fn probe(&self) -> Result<(), Setback> {
+        let ExchangeConfig { registration, grant } = &self.config;
+        let url = match grant {
+            Grant::OnBehalfOf { token_url, .. } => token_url.to_string(),
+            Grant::JwtBearer { .. } => format!("{}/oauth_token.do", self.instance),
+        };
+        let client = [
+            ("client_id", registration.client_id.as_str()),
+            ("client_secret", registration.client_secret.expose_secret()),
+        ];
+        let form = [("grant_type", "refresh_token"), ("refresh_token", "none"), client[0], client[1]];
+        self.outbound.post_form(&url, &form).await.map(drop::<serde_json::Value>)
+    }
+
     pub async fn forget(&self, user: Digest) {
         self.tokens.invalidate(&user).await;
     }

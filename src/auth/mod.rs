@@ -6,6 +6,7 @@ mod exchange;
 mod jwt;
 mod keys;
 mod outbound;
+mod probe;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use self::broker::Broker;
 use self::exchange::Exchange;
 use self::jwt::Validator;
 use self::outbound::Outbound;
+pub use self::probe::Probed;
 use crate::config::{AuthConfig, Grant, PublicUrl, ServeConfig};
 use crate::digest::Digest;
 use crate::upstream::{InstanceUrl, Token, Transport};
@@ -116,16 +118,6 @@ impl Authenticator {
             Mode::Broker(broker) => discovery.merge(broker::routes().with_state(broker.clone())),
             _ => discovery,
         }
-    }
-
-    /// Fetches each issuer's keys, and says what went wrong for any.
-    pub async fn fetch_keys(&self) -> Vec<(&str, Result<(), String>)> {
-        let (Mode::Jwt(validator) | Mode::Exchange(validator, _)) = &self.mode else { return Vec::new() };
-        let fetches = validator
-            .issuers
-            .iter()
-            .map(|keys| async { (keys.issuer.as_str(), keys.refresh().await.map_err(|setback| setback.to_string())) });
-        futures::future::join_all(fetches).await
     }
 }
 

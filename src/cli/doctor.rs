@@ -12,12 +12,14 @@ use super::local::Common;
 use super::pairs::Pairs;
 use super::render;
 use crate::app::Workstation;
+use crate::auth::{Authenticator, Probed};
 use crate::config::{LocalConfig, ServeConfig};
 use crate::dispatch::{Connector, Gate};
 use crate::doctor::{Examination, Finding, Status, examine};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::text::visible;
 use crate::tools::{Class, Toolset};
+use crate::upstream::Transport;
 
 #[derive(Args)]
 pub struct Command {
@@ -37,10 +39,13 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
     if command.gateway {
         settings = settings.or_dotenv(Path::new(".env"));
         let finding = Finding::ok("gateway_settings", "The gateway would start with these settings");
-        findings.push(match ServeConfig::read(&settings) {
-            Ok(_) => finding,
-            Err(faults) => finding.failed(&Error::invalid(faults.0.join("\n")), "Correct each setting that is named."),
-        });
+        match ServeConfig::read(&settings) {
+            Ok(config) => findings.extend([finding].into_iter().chain(sign_in_findings(&config).await?)),
+            Err(faults) => {
+                findings
+                    .push(finding.failed(&Error::invalid(faults.0.join("\n")), "Correct each setting that is named."));
+            }
+        }
     }
     let usual: &[_] = if command.gateway { &[Toolset::Itsm] } else { &[Toolset::Itsm, Toolset::Records] };
     let config = LocalConfig::read(&settings, usual)?;
@@ -79,6 +84,15 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
         write!(std::io::stdout(), "{instance}\n\n{lines}\n{summary}\n")?;
     }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn sign_in_findings(config: &ServeConfig) -> anyhow::Result<Vec<Finding>> {
+    let probes = Authenticator::new(config, Transport::new(config.network.clone()))?.probe().await;
+    let finding = |Probed { name, claim, fix, outcome }| match outcome {
+        Ok(()) => Finding::ok(name, claim),
+        Err(cause) => Finding::ok(name, claim).failed(&Code::Unavailable.error(cause), fix),
+    };
+    Ok(probes.into_iter().map(finding).collect())
 }
 
 fn describe(finding: &Finding) -> String {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::pairs::Pairs;
 use super::shell::{Consent, Shell};
-use super::{dev, instance, keepalive, records, setup, update};
+use super::{bridge, browser, dev, instance, keepalive, records, setup, update};
 use crate::app::Workstation;
 use crate::config::{LocalConfig, LocalFlags};
 use crate::tools::Toolset;
@@ -31,6 +31,14 @@ pub enum Command {
     Search(dev::Search),
     #[command(flatten)]
     Records(records::Command),
+    /// Read, fill in and save the form that is open in your browser
+    #[command(subcommand)]
+    Browser(browser::Command),
+    /// Save a picture of the instance's page in your browser
+    Screenshot(browser::Screenshot),
+    /// Run the bridge to your signed-in browser, for the SN Utils extension
+    #[command(subcommand)]
+    Bridge(bridge::Command),
     /// Keep the list of instances and their logins
     #[command(subcommand)]
     Instance(instance::Command),
@@ -68,13 +76,17 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
         Command::Run(command) => command.run(&shell).await,
         Command::Search(command) => command.run(&shell).await,
         Command::Records(command) => records::run(&shell, command).await,
+        Command::Browser(command) => browser::run(&shell, command).await,
+        Command::Screenshot(command) => browser::screenshot(&shell, command).await,
+        Command::Bridge(command) => bridge::run(&shell, command).await,
         Command::Instance(command) => instance::run(&shell, command).await,
         Command::Keepalive(command) => keepalive::run(&shell, command).await,
         Command::Setup(command) => setup::run(&shell, command),
         Command::Update { check } => return tokio::task::block_in_place(|| update::run(&shell, check)),
-    }?;
+    };
+    shell.station.close().await;
     if config.update_check {
         tokio::task::block_in_place(|| update::hint(&shell));
     }
-    Ok(code)
+    code
 }

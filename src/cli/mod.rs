@@ -1,5 +1,7 @@
 //! Parses a command, runs it and prints.
 
+mod bridge;
+mod browser;
 mod dev;
 mod doctor;
 mod export;

@@ -48,6 +48,7 @@ impl LocalConfig {
             let update_check = reader.switch("SNOWGATE_UPDATE_CHECK")?;
             let policy = policy?;
             let instances = Options {
+                bridge: reader.bridge(&policy.gates, home.as_ref()?, &transport),
                 home: Home(home?),
                 transport,
                 chosen: reader.text("SNOWGATE_INSTANCE").map(String::from),

@@ -2,6 +2,7 @@
 
 mod address;
 mod auth;
+mod bridge;
 mod dotenv;
 mod flags;
 mod local;

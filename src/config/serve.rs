@@ -27,6 +27,7 @@ pub struct ServeConfig {
     pub auth: AuthConfig,
     pub policy: Policy,
     pub keys: Option<KeyRing>,
+    pub valkey: Option<redis::Client>,
     pub limits: Limits,
     pub network: Network,
     pub drain_delay: Duration,
@@ -45,6 +46,7 @@ impl ServeConfig {
             let auth = reader.auth();
             let policy = reader.shared_policy();
             let keys = reader.parse("SNOWGATE_KEYS", KeyRing::parse);
+            let valkey = reader.valkey();
             let concurrency = reader.number("SNOWGATE_UPSTREAM_CONCURRENCY", 1..=65_536);
             let calls_a_minute = reader.number("SNOWGATE_RATE_LIMIT", 0..=1_000_000_000).and_then(NonZeroU32::new);
             let network = reader.network();
@@ -59,6 +61,7 @@ impl ServeConfig {
                 auth: auth?,
                 policy: policy?,
                 keys,
+                valkey,
                 limits: Limits { concurrency: concurrency?, calls_a_minute },
                 network,
                 drain_delay: drain_delay?,
@@ -95,6 +98,14 @@ impl Reader<'_> {
             self.require("SNOWGATE_KEYS", "a gate set to approve");
         }
         Some(policy)
+    }
+
+    fn valkey(&mut self) -> Option<redis::Client> {
+        self.text("SNOWGATE_VALKEY_URL")?;
+        self.require("SNOWGATE_KEYS", "SNOWGATE_VALKEY_URL");
+        self.parse("SNOWGATE_VALKEY_URL", |url| {
+            redis::Client::open(url).map_err(|_| "not an address such as redis://valkey:6379")
+        })
     }
 
     /// Whether the standard variables ask for this signal to be exported.

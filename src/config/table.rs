@@ -60,6 +60,12 @@ pub const SETTINGS: &[Setting] = &[
     local("SNOWGATE_UPDATE_CHECK", "Looks for a newer release once a day, and says so").or("false"),
     local("SNOWGATE_REPOSITORY", "The GitHub repository that updates come from, in place of the build's own"),
 
+    local("SNOWGATE_BRIDGE", "auto to use the browser bridge when it is needed, or off").or("auto"),
+    local("SNOWGATE_BRIDGE_PORT", "The Agent API's port when hosting the bridge; any free one if it is taken").or("1977"),
+    local("SNOWGATE_BRIDGE_WS", "The port that the helper tab connects to").or("1978"),
+    local("SNOWGATE_BRIDGE_PORT_FILE", "The bridge's port file, in place of the search for one"),
+    local("SNOWGATE_GATEWAY_TOKEN", "The token with which `bridge connect` signs in to a gateway").secret(),
+
     serve("HOST", "The address to listen on").or("127.0.0.1"),
     serve("PORT", "The port to listen on").or("8000"),
     serve("SNOWGATE_PUBLIC_URL", "The address that clients use, with or without /mcp"),
@@ -99,6 +105,7 @@ pub const SETTINGS: &[Setting] = &[
     all("SNOWGATE_CALL_TIMEOUT", "Seconds that one call may take").or("30"),
     serve("SNOWGATE_RATE_LIMIT", "Calls a minute for each caller, or 0 for no limit").or("600"),
     serve("SNOWGATE_UPSTREAM_CONCURRENCY", "Requests that this replica has open at the instance at once").or("32"),
+    serve("SNOWGATE_VALKEY_URL", "The redis:// or rediss:// address by which replicas reach each other's browser relays").secret(),
     serve("SNOWGATE_DRAIN_DELAY", "Seconds between failing /ready and closing the port at shutdown").or("0"),
 
     all("SNOWGATE_CA_FILE", "A PEM file of certificate authorities to trust beside the system's"),

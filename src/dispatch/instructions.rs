@@ -13,6 +13,11 @@ const ROUTES: &[(&str, &str)] = &[
     ("get_incident_context", "To investigate an incident, start with get_incident_context."),
     ("get_incident_trends", "For counts use get_incident_trends, not a list."),
     ("get_context", "get_context says which instance is current. Pass instance to use another for one call."),
+    (
+        "navigate",
+        "Use the API tools first, and the browser tools only for what needs a live page. Open a ui_link address to \
+         check one thing, and never type credentials.",
+    ),
 ];
 
 pub(super) fn write(offered: &[&Tool]) -> String {

@@ -10,7 +10,7 @@ use crate::Object;
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 use crate::servicenow::Session;
-use crate::tools::{Instances, Local, Progress, Tool};
+use crate::tools::{Instances, Local, Progress, Tool, Toolset};
 use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
 
 pub struct Connection {
@@ -23,6 +23,9 @@ pub struct Connection {
 pub trait Connector: Instances {
     /// The named instance, or else the current one.
     async fn connect(&self, name: Option<&str>) -> Result<Connection>;
+
+    /// The same instance, through the user's browser.
+    fn in_browser(&self, connection: Connection) -> Result<Connection>;
 
     /// Whether a caller who names no instance could be mistaken about which is current.
     fn is_ambiguous(&self) -> Result<bool>;
@@ -63,8 +66,9 @@ impl LocalDispatcher {
         let instance = arguments.shift_remove("instance").filter(|name| !arguments::is_absent(name));
         let instance = instance.map(arguments::text).transpose().map_err(|error| error.about("instance"))?;
         let Connection { name, upstream, gates } = if tool.connects {
+            let connection = self.connector.connect(instance.as_deref()).await?;
             self.check_target(tool, &arguments, instance.is_some())?;
-            self.connector.connect(instance.as_deref()).await?
+            if tool.toolset == Toolset::Browser { self.connector.in_browser(connection)? } else { connection }
         } else {
             if let Some(name) = instance.filter(|_| tool.signature().parameters.iter().any(|p| p.name == "name")) {
                 arguments.entry("name").or_insert(name.into());
@@ -77,7 +81,14 @@ impl LocalDispatcher {
             local: Some(Local { instances: self.connector.clone(), name: name.clone() }),
             ..self.dispatcher.clone()
         };
+        let in_browser = upstream.is_browser();
         let outcome = dispatcher.call(Call { tool: tool.name, arguments, view, upstream, asker, progress }).await;
+        let outcome = outcome.map_err(|error| match error.code {
+            Code::Unauthorized if in_browser => {
+                error.code.error("The browser's session has ended. Sign in there, and type /token.")
+            }
+            _ => error,
+        });
         outcome.map_err(|error| if tool.connects { error.with("instance", name) } else { error })
     }
 

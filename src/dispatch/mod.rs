@@ -81,7 +81,7 @@ impl Dispatcher {
 
     pub async fn call(&self, call: Call<'_>) -> Result<Answer> {
         let tool = find_tool(call.tool, self.tools(call.view))?;
-        let (session, writer) = self.client.open(call.upstream, self.policy.call_timeout);
+        let (session, writer) = self.client.open(call.upstream.clone(), self.policy.call_timeout);
         let context = Context { session: session.clone(), progress: call.progress, local: self.local.clone() };
         let mut output = if tool.effect.is_read_only() {
             self.policy.offers(tool, call.view)?;
@@ -91,7 +91,14 @@ impl Dispatcher {
                 Step::Plan(_) => return Err(Code::Internal.error("A reading tool planned a write.")),
             }
         } else {
-            let attempt = Attempt { dispatcher: self, tool, context, view: call.view, asker: call.asker };
+            let attempt = Attempt {
+                dispatcher: self,
+                tool,
+                context,
+                upstream: call.upstream,
+                view: call.view,
+                asker: call.asker,
+            };
             Box::pin(attempt.make(call.arguments, writer)).await?
         };
         let notes = session.take_notes();

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Code, Error};
 use crate::text::{quoted, same};
 use crate::tools::{Class, Effect, Tool, Toolset};
+use crate::upstream::Clearance;
 
 /// Ordered from the strictest, so the stricter of two is their minimum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -22,6 +23,16 @@ pub enum Gate {
 }
 
 impl Gate {
+    /// What an upstream is told of a plan in these classes that has met this gate.
+    pub fn clearance(self, classes: &[Class]) -> Clearance {
+        Clearance {
+            // The helper tab shows one request at a time, which says too little about a deployment.
+            needs_review: self == Self::Approve && !classes.contains(&Class::Deploy),
+            writes_code: classes.contains(&Class::Code),
+            runs_script: classes.contains(&Class::Script),
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Off => "off",
@@ -148,7 +159,7 @@ impl Policy {
     }
 
     /// The strictest gate of these classes, or the refusal if that is `off`.
-    pub(super) fn gate(&self, classes: &[Class], view: View) -> Result<Gate, Error> {
+    pub fn gate(&self, classes: &[Class], view: View) -> Result<Gate, Error> {
         if view.read_only {
             return Err(Code::Disabled.error("This address or sign-in is read-only. Nothing was written."));
         }

@@ -1,5 +1,7 @@
 //! A call to a tool that can write: preview it, or pass its gates and carry it out.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use tracing::Instrument;
 
@@ -10,6 +12,7 @@ use crate::error::{Code, Error, Result};
 use crate::servicenow::Writer;
 use crate::text::visible;
 use crate::tools::{Action, Class, Context, Output, Plan, Step, Tool};
+use crate::upstream::Upstream;
 
 /// The arguments that dispatch keeps from the tool.
 struct Controls {
@@ -31,6 +34,7 @@ pub(super) struct Attempt<'a> {
     pub dispatcher: &'a Dispatcher,
     pub tool: &'static Tool,
     pub context: Context,
+    pub upstream: Arc<dyn Upstream>,
     pub view: View,
     pub asker: Option<&'a dyn Asker>,
 }
@@ -62,7 +66,10 @@ impl Attempt<'_> {
         self.context.restart_deadline();
         // A task of its own, so that the write finishes and is audited even if the client goes away.
         let task = async move {
-            let result = writer.carry_out(work).await;
+            let result = writer.carry_out(work).await.or_else(|error| match error.code {
+                Code::Staged => Ok(json!({"status": "pending", "next": error.message})),
+                _ => Err(error),
+            });
             audit.finish(result.as_ref());
             result
         };
@@ -117,7 +124,8 @@ impl Attempt<'_> {
                 "This call needs the preview_id of its preview. Call it without confirm first.",
             ));
         }
-        if gate == Gate::Auto {
+        let reviewed = self.upstream.clear(gate.clearance(&plan.classes)).await;
+        if gate == Gate::Auto || reviewed {
             return Ok(Prepared::Cleared(plan.action));
         }
         audit.gate = "not_approved";

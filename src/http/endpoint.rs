@@ -16,12 +16,16 @@ use crate::config::ServeConfig;
 use crate::dispatch::{Answer, Call, Dispatcher, View};
 use crate::error::{Code, Result};
 use crate::mcp::{self, Backend, Listed, ToolCall};
-use crate::upstream::{Bearer, InstanceUrl, Sharing, Transport};
+use crate::relay::{Hub, Relayed};
+use crate::telemetry::Trace;
+use crate::upstream::{Bearer, InstanceUrl, Sharing, Transport, Upstream};
 
 pub struct Endpoint {
     pub(super) auth: Arc<Authenticator>,
-    dispatcher: Arc<Dispatcher>,
-    instance: InstanceUrl,
+    pub(super) dispatcher: Arc<Dispatcher>,
+    pub(super) instance: InstanceUrl,
+    /// Present where the `browser` toolset is on.
+    pub(super) hub: Option<Arc<Hub>>,
     transport: Transport,
     sharing: Arc<Sharing>,
     bodies: Bodies,
@@ -34,16 +38,28 @@ impl Endpoint {
         auth: Arc<Authenticator>,
         dispatcher: Arc<Dispatcher>,
         transport: Transport,
+        hub: Option<Arc<Hub>>,
     ) -> Self {
         Self {
             auth,
             dispatcher,
             instance: config.instance.clone(),
+            hub,
             transport,
             sharing: Sharing::new(config.limits),
             bodies: Bodies::new(),
             mcp: mcp::HttpService::new(config.keys.as_ref(), body::MAX_BYTES),
         }
+    }
+
+    /// Admits one call of this caller's.
+    pub(super) fn upstream(&self, caller: &Caller, trace: Trace) -> Result<Arc<dyn Upstream>> {
+        let bearer = Bearer::new(self.transport.clone(), self.instance.clone(), caller.token.clone());
+        let inner = Arc::new(bearer.within(self.sharing.admit(caller.key)?, trace));
+        Ok(match &self.hub {
+            Some(hub) => Arc::new(Relayed { inner, hub: hub.clone() }),
+            None => inner,
+        })
     }
 
     fn view(&self, path: &str) -> Result<View, String> {
@@ -114,13 +130,11 @@ impl Backend for Visit {
     }
 
     async fn call(&self, call: ToolCall<'_>) -> Result<Answer> {
-        let Endpoint { dispatcher, instance, transport, sharing, .. } = &*self.endpoint;
         let ToolCall { tool, arguments, asker, progress, trace } = call;
-        let bearer = Bearer::new(transport.clone(), instance.clone(), self.caller.token.clone());
-        let upstream = Arc::new(bearer.within(sharing.admit(self.caller.key)?, trace));
+        let upstream = self.endpoint.upstream(&self.caller, trace)?;
         let call = Call { tool, arguments, view: self.view, upstream, asker: Some(asker), progress };
         let dead =
             |error: &crate::error::Error| self.token_dead.store(error.code == Code::Unauthorized, Ordering::Relaxed);
-        dispatcher.call(call).await.inspect_err(dead)
+        self.endpoint.dispatcher.call(call).await.inspect_err(dead)
     }
 }

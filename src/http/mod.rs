@@ -3,6 +3,7 @@
 mod body;
 mod endpoint;
 mod guards;
+mod relay;
 mod server;
 
 use std::sync::Arc;
@@ -31,7 +32,10 @@ pub fn router(config: &ServeConfig, endpoint: Arc<Endpoint>, draining: Cancellat
         .layer(from_fn_with_state(hosts.clone(), guards::host))
         .layer(from_fn_with_state(origins.clone(), guards::origin))
         .layer(guards::cors(origins));
-    let mcp = any(endpoint::answer).layer(mcp_stack).with_state(endpoint.clone());
+    let mcp = any(endpoint::answer).layer(mcp_stack.clone()).with_state(endpoint.clone());
+    let relay = endpoint.hub.clone().map_or_else(Router::new, |hub| {
+        Router::new().route("/bridge", get(relay::accept).layer(mcp_stack)).with_state((endpoint.clone(), hub))
+    });
 
     // These use no ambient credential that another site could borrow, so any origin may read them.
     let sign_in_stack = ServiceBuilder::new().layer(from_fn_with_state(hosts, guards::host)).layer(guards::open_cors());
@@ -51,6 +55,7 @@ pub fn router(config: &ServeConfig, endpoint: Arc<Endpoint>, draining: Cancellat
         .route("/health", get(health))
         .route("/ready", get(ready))
         .merge(sign_in)
+        .merge(relay)
         .fallback(async || (StatusCode::NOT_FOUND, "This is Snowgate. Send MCP requests to /mcp with POST.\n"))
         .layer(CatchPanicLayer::new())
 }

@@ -5,13 +5,17 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use http::HeaderValue;
+use http::header::AUTHORIZATION;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::bridged::{Shared, is_named};
 use super::enrol::parse_address;
-use super::file::{Entry, FROM_ENVIRONMENT, Home, List};
+use super::file::{Entry, FROM_ENVIRONMENT, Home, List, Method};
 use super::login::{self, Login};
 use super::page::{Waiting, open_browser};
+use crate::bridge::{self, Bridge};
 use crate::dispatch::{Connection, Connector, Gate, Gates, Setting};
 use crate::error::{Code, Error, Result};
 use crate::servicenow::{Client, Session};
@@ -35,6 +39,7 @@ pub struct Options {
     pub gates: Gates,
     pub timeout: Duration,
     pub callback_port: u16,
+    pub bridge: Option<bridge::Options>,
 }
 
 pub struct Directory {
@@ -42,6 +47,9 @@ pub struct Directory {
     pub(super) transport: Transport,
     pub(super) timeout: Duration,
     pub(super) callback_port: u16,
+    pub(super) bridge: Option<Arc<Bridge>>,
+    /// How many instances the browser had shared when it was last asked.
+    pub(super) shared_count: Mutex<usize>,
     options: Options,
     /// Whether a call that finds no instance opens the form.
     offers_form: bool,
@@ -60,6 +68,8 @@ impl Directory {
             transport,
             timeout,
             callback_port,
+            bridge: options.bridge.clone().map(Bridge::new),
+            shared_count: Mutex::default(),
             options,
             offers_form,
             current: Mutex::default(),
@@ -90,6 +100,19 @@ impl Directory {
         Ok(Client::default().open(self.upstream(name).await?, self.timeout).0)
     }
 
+    /// The instance's bearer token for `name`, renewed if it is the one that was `refused`.
+    pub async fn bearer(&self, name: &str, refused: Option<&HeaderValue>) -> Result<HeaderValue> {
+        let (list, given) = (self.home.read()?, self.environment().filter(|_| name == FROM_ENVIRONMENT));
+        match (given, list.instances.get(name).filter(|entry| entry.auth != Method::Basic)) {
+            (Some((_, token)), _) => Ok(token.headers()[AUTHORIZATION].clone()),
+            (None, Some(entry)) => self.login(name, entry).token(refused).await,
+            (None, None) => Err(Error::invalid(format!(
+                "This needs an OAuth token, and there is none for {name}. Add the instance with `snowgate instance add` \
+                 and OAuth, or set SNOWGATE_GATEWAY_TOKEN."
+            ))),
+        }
+    }
+
     pub(super) fn login(&self, name: &str, entry: &Entry) -> Arc<Login> {
         let mut logins = self.logins.lock();
         if let Some(login) = logins.get(name).filter(|login| login.serves(entry)) {
@@ -104,7 +127,7 @@ impl Directory {
         self.options.url.as_ref().zip(self.options.token.as_ref())
     }
 
-    /// The name to use where a call gives none. `None` means that there is no instance at all.
+    /// The name to use where a call gives none. `None` means that none is stored or in the environment.
     fn current_name(&self, list: &List) -> Result<Option<String>> {
         if let Some(name) = self.current.lock().clone().or(self.options.chosen.clone()) {
             return Ok(Some(name));
@@ -116,12 +139,9 @@ impl Directory {
         let fitting: Vec<_> =
             list.instances.iter().filter(|(_, entry)| url.is_none_or(|url| *url == entry.url)).collect();
         let default = fitting.iter().find(|(name, _)| list.default.as_ref().is_some_and(|default| same(default, name)));
-        match (default, fitting.as_slice(), url) {
-            (Some((name, _)), ..) | (None, [(name, _)], _) => Ok(Some((*name).clone())),
-            (None, [], None) => Ok(None),
-            (None, [], Some(url)) => Err(Error::invalid(format!(
-                "SERVICENOW_INSTANCE_URL is {url}, but SERVICENOW_TOKEN is not set and no login is stored for it."
-            ))),
+        match (default, fitting.as_slice()) {
+            (Some((name, _)), ..) | (None, [(name, _)]) => Ok(Some((*name).clone())),
+            (None, []) => Ok(None),
             (None, ..) => {
                 Err(Code::MultipleMatches.error(format!("No instance is the default, so name one. {}", list.names())))
             }
@@ -133,27 +153,35 @@ impl Directory {
             let upstream = Arc::new(Bearer::new(self.transport.clone(), url.clone(), token.clone()));
             // A token is no way round what was set for the same instance.
             let stored = list.instances.iter().filter(|(_, entry)| entry.url == *url);
-            return Ok(Connection { name: FROM_ENVIRONMENT.into(), upstream, gates: self.gates(stored) });
+            return Ok(Connection {
+                name: FROM_ENVIRONMENT.into(),
+                upstream,
+                gates: with_entries(self.options.gates.clone(), stored),
+            });
         }
         let (name, entry) = list.get(typed)?;
-        Ok(Connection { name: name.clone(), upstream: self.login(name, entry), gates: self.gates([(name, entry)]) })
+        Ok(Connection {
+            name: name.clone(),
+            upstream: self.login(name, entry),
+            gates: with_entries(self.options.gates.clone(), [(name, entry)]),
+        })
     }
 
-    /// What is set for an instance replaces a default. Between two settings, the stricter wins.
-    fn gates<'a>(&self, entries: impl IntoIterator<Item = (&'a String, &'a Entry)>) -> Gates {
-        let mut gates = self.options.gates.clone();
-        for (name, entry) in entries {
-            for class in Class::ALL {
-                let Some(own) = entry.gates.get(&class).copied().or(entry.production.then_some(Gate::Off)) else {
-                    continue;
-                };
-                let Setting { gate, source } = gates.get(class);
-                if source == DEFAULT_SOURCE || own <= *gate {
-                    gates.set(class, own, format!("`snowgate instance gate {name} {}`", class.name()));
-                }
+    /// A stored instance, or else one that the browser has shared.
+    async fn find_anywhere(&self, list: &List, typed: &str) -> Result<(Connection, Option<Shared>)> {
+        let unknown = match self.find(list, typed) {
+            Ok(connection) => return Ok((connection, None)),
+            Err(unknown) => unknown,
+        };
+        match self.one_shared(list, |site| is_named(site, typed)).await {
+            Ok(Some(shared)) => Ok((self.connect_shared(list, &shared)?, Some(shared))),
+            Ok(None) if self.bridge.is_some() && self.current.lock().as_deref() == Some(typed) => {
+                Err(Code::BrowserDisconnected
+                    .error(format!("{typed} is gone. If it came from the browser, type /token there.")))
             }
+            Err(error) if error.code == Code::MultipleMatches => Err(error),
+            _ => Err(unknown),
         }
-        gates
     }
 
     fn row(&self, list: &List, name: &str) -> Value {
@@ -177,7 +205,21 @@ impl Directory {
     }
 
     async fn nothing_to_connect_to(&self) -> Error {
-        let by_hand = "run `snowgate instance add`, or set SERVICENOW_INSTANCE_URL and SERVICENOW_TOKEN";
+        let in_browser = match (&self.bridge, self.offers_form) {
+            (None, _) => "",
+            (Some(_), true) => ". With the SN Utils extension, they can instead type /token on a page of the instance",
+            (Some(_), false) => {
+                ". With the SN Utils extension, run `snowgate bridge serve` and type /token in the browser"
+            }
+        };
+        let by_hand =
+            format!("run `snowgate instance add`, or set SERVICENOW_INSTANCE_URL and SERVICENOW_TOKEN{in_browser}");
+        if let Some(url) = &self.options.url {
+            let why = format!(
+                "SERVICENOW_INSTANCE_URL is {url}, but SERVICENOW_TOKEN is not set and no login is stored for it."
+            );
+            return Error::invalid(why);
+        }
         if !self.offers_form {
             return Code::NotFound.error(format!("No instance is set up: {by_hand}."));
         }
@@ -193,26 +235,54 @@ impl Directory {
     }
 }
 
+/// What is set for an instance replaces a default. Between two settings, the stricter wins.
+pub(super) fn with_entries<'a>(mut gates: Gates, entries: impl IntoIterator<Item = (&'a String, &'a Entry)>) -> Gates {
+    for (name, entry) in entries {
+        for class in Class::ALL {
+            let Some(own) = entry.gates.get(&class).copied().or(entry.production.then_some(Gate::Off)) else {
+                continue;
+            };
+            let Setting { gate, source } = gates.get(class);
+            if source == DEFAULT_SOURCE || own <= *gate {
+                gates.set(class, own, format!("`snowgate instance gate {name} {}`", class.name()));
+            }
+        }
+    }
+    gates
+}
+
 #[async_trait]
 impl Connector for Directory {
     async fn connect(&self, name: Option<&str>) -> Result<Connection> {
         let list = self.home.read()?;
         if let Some(name) = name {
-            return self.find(&list, name);
+            return Ok(self.find_anywhere(&list, name).await?.0);
         }
-        let Some(name) = self.current_name(&list)? else {
-            return Err(self.nothing_to_connect_to().await);
+        let connection = match self.current_name(&list)? {
+            Some(name) => self.find_anywhere(&list, &name).await?.0,
+            None => {
+                match self.one_shared(&list, |site| self.options.url.is_none() || site.url() == self.options.url).await
+                {
+                    Ok(Some(shared)) => self.connect_shared(&list, &shared)?,
+                    Err(error) if error.code == Code::MultipleMatches => return Err(error),
+                    Err(error) => return Err(self.nothing_to_connect_to().await.with("bridge", error.message)),
+                    Ok(None) => return Err(self.nothing_to_connect_to().await),
+                }
+            }
         };
-        let connection = self.find(&list, &name)?;
         self.current.lock().get_or_insert_with(|| connection.name.clone());
         Ok(connection)
+    }
+
+    fn in_browser(&self, Connection { name, upstream, .. }: Connection) -> Result<Connection> {
+        self.through_browser(&self.home.read()?, name, upstream.instance())
     }
 
     fn is_ambiguous(&self) -> Result<bool> {
         let named = self.options.chosen.as_deref().or(self.environment().map(|_| FROM_ENVIRONMENT));
         let as_named =
             named.is_some_and(|named| self.current.lock().as_ref().is_none_or(|current| same(current, named)));
-        Ok(!as_named && self.names()?.len() > 1)
+        Ok(!as_named && self.names()?.len() + *self.shared_count.lock() > 1)
     }
 }
 
@@ -225,21 +295,27 @@ impl Instances for Directory {
     async fn list(&self) -> Result<Vec<Value>> {
         let list = self.home.read()?;
         let current = self.current_name(&list).unwrap_or_default().unwrap_or_default();
-        let row = |name: &String| {
-            let mut row = self.row(&list, name);
-            if same(name, &current) {
-                row["current"] = true.into();
-            }
-            row
-        };
-        Ok(self.names()?.iter().map(row).collect())
+        let mut rows: Vec<_> = self.names()?.iter().map(|name| self.row(&list, name)).collect();
+        // A command that is about to end has no use for becoming the bridge's host.
+        if let Some(bridge) = &self.bridge
+            && (self.offers_form || bridge.running().await.is_ok_and(|host| host.is_some()))
+        {
+            rows.extend(self.shared(&list, |_| true).await.unwrap_or_default().iter().map(Shared::row));
+        }
+        for row in rows.iter_mut().filter(|row| row["name"].as_str().is_some_and(|name| same(name, &current))) {
+            row["current"] = true.into();
+        }
+        Ok(rows)
     }
 
     async fn describe(&self, name: &str) -> Result<Value> {
         let list = self.home.read()?;
-        let Connection { name, gates, .. } = self.find(&list, name)?;
+        let (Connection { name, gates, .. }, shared) = self.find_anywhere(&list, name).await?;
         let mut row = self.row(&list, &name);
         row["upstream"] = if name == FROM_ENVIRONMENT { "bearer" } else { "login" }.into();
+        if let Some(shared) = shared {
+            row = self.describe_shared(&shared).await?;
+        }
         let gate = |class: Class| {
             let Setting { gate, source } = gates.get(class);
             json!({"class": class, "gate": gate, "set_by": source.trim_matches('`')})

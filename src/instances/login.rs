@@ -124,7 +124,7 @@ impl Login {
         if renewed == header { Ok(reply) } else { self.send_with(&renewed, request).await }
     }
 
-    async fn token(&self, refused: Option<&HeaderValue>) -> Result<HeaderValue> {
+    pub(super) async fn token(&self, refused: Option<&HeaderValue>) -> Result<HeaderValue> {
         let usable = |live: &Live| live.until > now() && Some(&live.header) != refused;
         let of = |secrets: &Secrets| -> Result<Live> {
             Ok(Live {

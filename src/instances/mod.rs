@@ -1,5 +1,6 @@
 //! Stored logins: the instances of one person's machine.
 
+mod bridged;
 mod browser;
 mod directory;
 mod enrol;
@@ -8,7 +9,7 @@ mod form;
 mod keepalive;
 mod login;
 mod oauth;
-mod page;
+pub(crate) mod page;
 pub mod schedule;
 mod secrets;
 

@@ -16,7 +16,7 @@ use crate::error::{Code, Result};
 
 const LIFE: Duration = Duration::from_secs(15 * 60);
 
-pub(super) async fn listen(port: u16) -> Result<(TcpListener, String)> {
+pub async fn listen(port: u16) -> Result<(TcpListener, String)> {
     let listener = TcpListener::bind(("127.0.0.1", port)).await;
     let bound =
         listener.and_then(|listener| listener.local_addr().map(|address| (listener, format!("http://{address}"))));
@@ -83,7 +83,7 @@ pub fn open_browser(url: &str) {
     std::thread::spawn(move || webbrowser::open(&url));
 }
 
-pub(super) fn page(status: StatusCode, title: &str, body: &str) -> Response {
+pub fn page(status: StatusCode, title: &str, body: &str) -> Response {
     let headers = [
         (CONTENT_SECURITY_POLICY, "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"),
         (REFERRER_POLICY, "same-origin"),

@@ -162,7 +162,12 @@ impl Writer {
     /// Runs a script, once. A script that throws has still run.
     pub async fn run_script(&self, source: String, scope: &str) -> Result<Ran> {
         let script = Script { source, scope: scope.into(), only_reads: false, timeout: self.time_left() };
-        self.settle(self.0.upstream.script(script).await.and_then(judge))
+        let outcome = self.0.upstream.script(script).await;
+        // A wait for a review does not count against the call.
+        if self.is_browser() {
+            self.restart_deadline();
+        }
+        self.settle(outcome.and_then(judge))
             .await
             .map_err(|failure| if failure.may_have_run { still_running(&failure.error) } else { failure.error })
     }

@@ -144,7 +144,13 @@ impl Session {
                 Code::Timeout.error(format!("The call took over {seconds} s. Ask for less.")),
             ));
         }
-        self.0.upstream.send(request).await
+        // In the browser a write may wait for a review, which does not count against the call.
+        let may_wait = request.method != http::Method::GET && self.0.upstream.is_browser();
+        let outcome = self.0.upstream.send(request).await;
+        if may_wait {
+            self.restart_deadline();
+        }
+        outcome
     }
 
     /// An access policy can answer 401 for one API, and signing in again would not help with that.

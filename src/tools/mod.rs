@@ -1,5 +1,6 @@
 //! What a tool is, and the catalogue of them. Tools know neither the transport nor the upstream.
 
+mod browser;
 mod dev;
 mod instances;
 mod itsm;
@@ -14,6 +15,7 @@ mod update_sets;
 
 use std::sync::LazyLock;
 
+pub use self::browser::page_classes;
 pub use self::instances::{Instances, Local, NewInstance};
 pub use self::parameters::{Kind, Parameter, Signature};
 pub use self::plan::{Action, Class, Plan, Step, Target};
@@ -25,7 +27,7 @@ pub use self::toolset::Toolset;
 /// Every tool, in the order in which clients list them.
 pub fn catalogue() -> &'static [Tool] {
     static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-        [itsm::tools(), records::tools(), dev::tools(), update_sets::tools(), instances::tools()]
+        [itsm::tools(), records::tools(), dev::tools(), update_sets::tools(), instances::tools(), browser::tools()]
             .into_iter()
             .flatten()
             .collect()

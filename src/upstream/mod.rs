@@ -2,6 +2,7 @@
 
 mod address;
 mod bearer;
+mod page;
 mod sharing;
 pub mod transport;
 mod ui;
@@ -14,11 +15,12 @@ use http::{Method, StatusCode};
 
 pub use self::address::InstanceUrl;
 pub use self::bearer::{Bearer, Token};
+pub use self::page::PageAction;
 pub use self::sharing::{Admission, Limits, Sharing};
 pub use self::transport::{Network, Transport};
 pub use self::ui::{Cookies, Script, upload};
 use crate::digest::Digest;
-use crate::error::Error;
+use crate::error::{Code, Error};
 
 /// One instance, reached as one user.
 #[async_trait]
@@ -41,6 +43,27 @@ pub trait Upstream: Send + Sync {
     fn is_browser(&self) -> bool {
         false
     }
+
+    /// Acts on a page of this instance in the user's browser. `writes` says that the action is part of a plan.
+    async fn page(&self, _action: PageAction, _writes: bool, _timeout: Duration) -> Result<serde_json::Value, Failure> {
+        Err(Failure::not_run(
+            Code::Disabled.error("This needs the user's browser, which this connection cannot reach."),
+        ))
+    }
+
+    /// Hears that a plan is about to run. True promises that a person will review each of its writes on the way.
+    async fn clear(&self, _clearance: Clearance) -> bool {
+        false
+    }
+}
+
+/// What an upstream may need to know of a plan.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Clearance {
+    pub needs_review: bool,
+    pub writes_code: bool,
+    /// At once, or by scheduling it.
+    pub runs_script: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -5,6 +5,7 @@
 pub mod harness;
 
 mod approval;
+mod bridge;
 mod dev;
 mod doctor;
 mod hosting;

@@ -24,7 +24,7 @@ async fn send(instance: &str, request: Request) -> Result<Reply, Failure> {
 }
 
 /// Runs `serve` for each connection, and gives the port.
-async fn listen<F: Future<Output = Option<()>> + Send + 'static>(
+pub async fn listen<F: Future<Output = Option<()>> + Send + 'static>(
     serve: impl Fn(TcpStream) -> F + Send + 'static,
 ) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -31,6 +31,12 @@ spec:
             {{- with .Values.existingSecret }}
             - secretRef: { name: {{ quote . }} }
             {{- end }}
+          {{- with .Values.valkey.secret }}
+          env:
+            - name: SNOWGATE_VALKEY_URL
+              valueFrom:
+                secretKeyRef: { name: {{ quote . }}, key: {{ quote $.Values.valkey.key }} }
+          {{- end }}
           ports:
             - { name: http, containerPort: 8000 }
             - { name: metrics, containerPort: 9464 }

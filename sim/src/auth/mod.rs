@@ -87,10 +87,12 @@ pub struct UiSession {
     /// The sys_id of a user who is being impersonated.
     pub acting_as: Option<String>,
     pub ended: bool,
+    /// The user's own, which no client is to end.
+    pub in_browser: bool,
 }
 
 impl UiSession {
     pub fn new(owner: &User) -> Self {
-        Self { owner: owner.clone(), token: tokens::opaque(), acting_as: None, ended: false }
+        Self { owner: owner.clone(), token: tokens::opaque(), acting_as: None, ended: false, in_browser: false }
     }
 }

@@ -74,6 +74,15 @@ pub(super) async fn revoke(State(broker): State<Arc<Broker>>, headers: HeaderMap
 }
 
 impl Broker {
+    /// Asks for a grant that cannot succeed.
+    pub async fn probe(&self) -> Result<(), Setback> {
+        let token = RefreshToken::new("none".into());
+        match self.upstream.exchange_refresh_token(&token).request_async(&self.outbound).await {
+            Err(RequestTokenError::Request(setback)) => Err(setback),
+            _ => Err(Setback::Outage("the reply is not an OAuth endpoint's".into())),
+        }
+    }
+
     async fn redeem(&self, form: &Parameters, client: String) -> Result<(BasicTokenResponse, Held), Problem> {
         let code = self.codes.open::<Code>(form.require("code")?).filter(|code| code.login.asked.client == client);
         let Code { login, upstream } = code.ok_or_else(|| dead("The code has expired or is another client's."))?;

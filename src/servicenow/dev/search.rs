@@ -16,8 +16,9 @@ use crate::servicenow::jobs::Report;
 use crate::servicenow::query::{Query, Term};
 use crate::servicenow::schema::{self, Schema};
 use crate::servicenow::secrets::is_secret_property;
-use crate::servicenow::{Gaps, Row, Rows, Select, Session};
+use crate::servicenow::{Gaps, Row, Rows, Select, Session, table_name};
 use crate::text::{brief, lean};
+use crate::upstream::PageAction;
 
 const ROWS_PER_SOURCE: usize = 200;
 const LINES_PER_RECORD: usize = 5;
@@ -72,7 +73,8 @@ impl Session {
                 _ => Ok(Default::default()),
             }
         };
-        let (sources, relatives) = futures::join!(self.code_sources(&search.tables, &mut gaps), relatives);
+        let (sources, relatives, indexed) =
+            futures::join!(self.code_sources(&search.tables, &mut gaps), relatives, self.search_in_tab(search));
         let (sources, (lineage, descendants)) = (sources?, gaps.part("related tables", relatives)?.unwrap_or_default());
         let searcher = Searcher { session: self, search, family: [lineage, descendants.clone()].concat() };
 
@@ -120,6 +122,7 @@ impl Session {
         let mut hits: Vec<_> = searched
             .into_values()
             .flat_map(|each| each.hits)
+            .chain(indexed.into_iter().map(|hit| (hit, true)))
             .filter(|(hit, _)| seen.insert(hit["url"].to_string()))
             .collect();
         hits.sort_by_key(|(_, sure)| !sure);
@@ -133,6 +136,40 @@ impl Session {
         let extended_by = if matches!(search.sought, Sought::Table(_)) { descendants } else { Vec::new() };
         result.extend(lean(json!({"possible": records(possible), "extended_by": extended_by, "sources": statuses})));
         Ok(gaps.close(result))
+    }
+}
+
+impl Session {
+    /// What the helper tab's own index finds, where it is licensed. It also covers tables that our search leaves out,
+    /// but does not say what it could not read, and so only adds to ours.
+    async fn search_in_tab(&self, search: &Search) -> Vec<Object> {
+        if !self.is_browser() || !matches!(search.sought, Sought::Text(_)) || !search.tables.is_empty() {
+            return Vec::new();
+        }
+        let action = PageAction::SearchCode { term: search.sought.word().into(), limit: search.limit };
+        // The first search builds the index, which may take longer than a call has.
+        let found = tokio::time::timeout(self.time_left() / 3, self.look(action)).await;
+        let found = found.ok().and_then(Result::ok).unwrap_or_default();
+        let each = |list: &Value| list.as_array().cloned().unwrap_or_default();
+        let hit = |table: &str, hit: &Value| {
+            let table =
+                table_name(hit["sysClassName"].as_str().unwrap_or(table)).ok().filter(|it| *it != "sys_properties")?;
+            let matches = each(&hit["matches"]);
+            let lines =
+                matches.iter().flat_map(|field| each(&field["lineMatches"]).into_iter().zip(std::iter::repeat(field)));
+            let shown = |(line, field): (Value, &Value)| {
+                let (text, column) = (line["content"].as_str()?, field["field"].as_str()?);
+                Some(format!("{column}:{}: {}", line["lineNumber"], excerpt(text, search.sought.position_in(text)?)))
+            };
+            let lines: Vec<_> = lines.filter_map(shown).take(LINES_PER_RECORD).collect();
+            let (inactive, url) = (hit["active"] == false, self.instance().record(table, hit["sysId"].as_str()?));
+            let record = json!({"table": table, "name": hit["name"], "active": inactive.then_some(false), "lines": lines, "url": url});
+            (!(lines.is_empty() || inactive && search.active_only)).then(|| lean(record))
+        };
+        let of_table = |result: Value| -> Vec<_> {
+            each(&result["hits"]).iter().filter_map(|one| hit(result["tableName"].as_str()?, one)).collect()
+        };
+        each(&found["results"]).into_iter().flat_map(of_table).collect()
     }
 }
 

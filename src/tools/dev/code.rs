@@ -29,6 +29,9 @@ pub async fn run_script(cx: Context, args: RunArgs) -> Result<Plan> {
             .map(|row| (row.sys_id().to_owned(), row.value("scope").to_owned()))?,
         None => ("global".into(), "global".into()),
     };
+    if cx.is_browser() {
+        cx.note("Through the browser, a script is not recorded for rollback.".into());
+    }
     Ok(Plan {
         classes: vec![Class::Script],
         target: Target { table: "sys_scope".into(), record: id.clone(), fields: Vec::new() },

@@ -6,6 +6,7 @@
 //! let message = world.user("employee").call("get_incident", json!({"number": "x"})).await.error("E_NOT_FOUND");
 //! ```
 
+mod bridged;
 mod machine;
 mod process;
 mod user;
@@ -14,11 +15,13 @@ use std::ops::Deref;
 
 use snowgate::app::Gateway;
 use snowgate::config::{ServeConfig, Settings, Source};
+use snowgate::dispatch::Policy;
 use snowgate_sim::{Options, Profile, Sim};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
+pub use self::bridged::VsCode;
 pub use self::machine::{Editor, Machine, Ran};
 pub use self::process::{Process, free_port, snowgate};
 pub use self::user::{Outcome, User, http};
@@ -64,6 +67,11 @@ impl World {
         [Self::with(settings).await, Self::of(custom, settings).await]
     }
 
+    /// One of the simulator's users, by user name.
+    pub fn user(&self, name: &str) -> User {
+        self.gateway.user(name).by_way_of(bridged::Detour::if_asked_for(&self.sim, &self.policy, name))
+    }
+
     /// One more gateway for the same instance.
     pub async fn replica(&self, settings: Pairs<'_>) -> Replica {
         Replica::start(self.sim.url(), settings).await
@@ -82,6 +90,7 @@ impl Deref for World {
 pub struct Replica {
     /// Without `/mcp`.
     pub url: String,
+    policy: Policy,
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
@@ -95,9 +104,15 @@ impl Replica {
             [("SERVICENOW_INSTANCE_URL", instance), ("SNOWGATE_CALL_TIMEOUT", "120"), ("SNOWGATE_RATE_LIMIT", "0")];
         let settings =
             Settings::default().or(Source::Environment, settings.iter().copied()).or(Source::Default, defaults);
-        let gateway = Gateway::new(&ServeConfig::read(&settings).unwrap()).unwrap();
+        let config = ServeConfig::read(&settings).unwrap();
+        let gateway = Gateway::new(&config).unwrap();
         let (stop, stopped) = oneshot::channel();
-        Self { url, stop, task: tokio::spawn(gateway.serve(listener, async { stopped.await.unwrap_or_default() })) }
+        Self {
+            url,
+            policy: config.policy,
+            stop,
+            task: tokio::spawn(gateway.serve(listener, async { stopped.await.unwrap_or_default() })),
+        }
     }
 
     /// One of the simulator's users, by user name.

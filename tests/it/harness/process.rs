@@ -17,6 +17,8 @@ pub fn snowgate() -> Command {
             command.env_remove(name);
         }
     }
+    // The usual ports may belong to the developer's own bridge.
+    command.env("SNOWGATE_BRIDGE", "off");
     command
 }
 
@@ -36,7 +38,7 @@ impl Process {
     pub async fn serve(instance: &str, settings: Pairs<'_>) -> Self {
         let (log, folder) = (NamedTempFile::new().unwrap(), TempDir::new().unwrap());
         let mut command = snowgate();
-        command.args(["serve", "--instance-url", instance, "--port", "0"]).envs(settings.iter().copied());
+        command.args(["serve", "--instance-url", instance]).env("PORT", "0").envs(settings.iter().copied());
         let child = command.current_dir(&folder).stdin(Stdio::null()).stderr(log.reopen().unwrap()).spawn().unwrap();
         let mut process = Self { url: String::new(), child, log, _folder: folder };
         eventually("the gateway listens", async || {

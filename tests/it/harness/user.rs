@@ -1,8 +1,12 @@
 //! An MCP client with one token.
 
+use std::sync::Arc;
+
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
+
+use super::bridged::Detour;
 
 /// A client that follows no redirect and uses no proxy.
 pub fn http() -> Client {
@@ -15,11 +19,16 @@ pub struct User {
     base: String,
     path: String,
     token: String,
+    detour: Option<Arc<Detour>>,
 }
 
 impl User {
     pub fn new(base: &str, token: &str) -> Self {
-        Self { client: http(), base: base.into(), path: "/mcp".into(), token: token.into() }
+        Self { client: http(), base: base.into(), path: "/mcp".into(), token: token.into(), detour: None }
+    }
+
+    pub(super) fn by_way_of(self, detour: Option<Arc<Detour>>) -> Self {
+        Self { detour, ..self }
     }
 
     /// The same user at a narrowed path, such as `/mcp/itsm/readonly`.
@@ -49,7 +58,10 @@ impl User {
     }
 
     pub async fn call(&self, tool: &str, arguments: Value) -> Outcome {
-        self.rpc("tools/call", json!({"name": tool, "arguments": arguments})).await
+        match &self.detour {
+            Some(detour) => Box::pin(detour.call(&self.path, tool, arguments)).await,
+            None => self.rpc("tools/call", json!({"name": tool, "arguments": arguments})).await,
+        }
     }
 
     /// Calls with `confirm: true`.

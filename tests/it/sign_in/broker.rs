@@ -60,18 +60,18 @@ async fn register(gateway: &Replica, metadata: Value) -> Outcome {
 }
 
 struct App<'a> {
-    gateway: &'a Replica,
+    url: &'a str,
     id: String,
 }
 
 impl<'a> App<'a> {
     async fn register(gateway: &'a Replica, name: &str) -> Self {
         let metadata = json!({"client_name": name, "redirect_uris": ["http://127.0.0.1/cb"], "token_endpoint_auth_method": "none"});
-        Self { gateway, id: register(gateway, metadata).await.body["client_id"].as_str().unwrap().into() }
+        Self { url: &gateway.url, id: register(gateway, metadata).await.body["client_id"].as_str().unwrap().into() }
     }
 
     fn at(&self, name: &str) -> String {
-        format!("{}/oauth/{name}", self.gateway.url)
+        format!("{}/oauth/{name}", self.url)
     }
 
     async fn ask(&self, changes: Pairs<'_>) -> Outcome {
@@ -139,6 +139,13 @@ impl<'a> App<'a> {
     }
 }
 
+/// Plays the user who is sent to `address` by a client of the gateway at `url`.
+pub async fn browse(url: &str, address: &str) {
+    let (app, page) = (App { url, id: String::new() }, Outcome::of(http().get(address)).await);
+    let allowed = app.decide(&page, &cookies(&page), "allow").await;
+    http().get(location(&app.call_back(&allowed, &cookies(&allowed)).await)).send().await.unwrap();
+}
+
 #[track_caller]
 fn tokens(reply: &Outcome) -> [String; 2] {
     assert_eq!((reply.status, reply.header("cache-control")), (200, "no-store"), "{}", reply.body);
@@ -200,7 +207,7 @@ async fn no_sealed_value_works_as_another_kind() {
     let [access, refresh] = app.sign_in(&[]).await;
     let code = app.code(&[]).await;
     for (kind, value) in [("access", &access), ("refresh", &refresh), ("code", &code), ("client", &app.id)] {
-        let as_client = App { gateway: &world, id: value.clone() };
+        let as_client = App { url: &world.url, id: value.clone() };
         let works = [
             ("access", whoami(&world, value).await),
             ("refresh", app.refresh(value).await.status),
@@ -292,12 +299,12 @@ async fn a_read_only_sign_in_cannot_write_even_after_a_refresh() {
 async fn a_client_with_a_secret_must_show_it_and_a_preset_one_may_skip_pkce() {
     let world = world(&[]).await;
     let registered = register(&world, json!({"redirect_uris": [REDIRECT], "grant_types": ["implicit"]})).await.body;
-    let app = App { gateway: &world, id: registered["client_id"].as_str().unwrap().into() };
+    let app = App { url: &world.url, id: registered["client_id"].as_str().unwrap().into() };
     let code = app.code(&[]).await;
     assert_eq!(app.redeem(&code, &[]).await.status, 401);
     tokens(&app.redeem(&code, &[("client_secret", registered["client_secret"].as_str().unwrap())]).await);
 
-    let preset = App { gateway: &world, id: "copilot".into() };
+    let preset = App { url: &world.url, id: "copilot".into() };
     for (secret, status) in [("a+b%41", 200), ("a%2Bb%2541", 200), ("wrong", 401)] {
         let code = preset
             .code(&[("redirect_uri", ""), ("code_challenge", ""), ("code_challenge_method", ""), ("resource", "")])
@@ -321,12 +328,12 @@ async fn a_metadata_document_is_read_only_from_an_allowed_host() {
     let (open, closed) = (world(&[trust, ("SNOWGATE_METADATA_HOSTS", &site[8..])]).await, world(&[trust]).await);
     let id = format!("{site}/client.json");
 
-    let [access, _] = App { gateway: &open, id: id.clone() }.sign_in(&[]).await;
+    let [access, _] = App { url: &open.url, id: id.clone() }.sign_in(&[]).await;
     assert_eq!(whoami(&open, &access).await, 200);
     for (gateway, id, why) in
         [(&closed, id, "SNOWGATE_METADATA_HOSTS"), (&open, format!("{site}/copy.json"), "not its own address")]
     {
-        let stopped = App { gateway, id }.ask(&[]).await;
+        let stopped = App { url: &gateway.url, id }.ask(&[]).await;
         assert!(stopped.status == 400 && stopped.body.as_str().unwrap().contains(why), "{stopped:?}");
     }
     for (gateway, advertised) in [(&open, true), (&closed, false)] {
@@ -348,6 +355,6 @@ async fn neither_an_outage_nor_a_key_rotation_signs_anyone_out() {
     let both = world.replica(&[&[("SNOWGATE_KEYS", format!("{new},{}", KEYS.1).as_str())], BROKER].concat()).await;
     let retired = world.replica(&[&[("SNOWGATE_KEYS", new), ("SNOWGATE_CLIENT_KEYS", KEYS.1)], BROKER].concat()).await;
     assert_eq!((whoami(&both, &access).await, whoami(&retired, &access).await), (200, 401));
-    let [_, refresh] = tokens(&App { gateway: &both, id: app.id.clone() }.refresh(&refresh).await);
-    tokens(&App { gateway: &retired, id: app.id.clone() }.refresh(&refresh).await);
+    let [_, refresh] = tokens(&App { url: &both.url, id: app.id.clone() }.refresh(&refresh).await);
+    tokens(&App { url: &retired.url, id: app.id.clone() }.refresh(&refresh).await);
 }

@@ -1,0 +1,10 @@
+# The browser relay of docs/bridge.md, over several replicas.
+image:
+  repository: registry.example.com/snowgate
+instanceUrl: https://example.service-now.com
+publicUrl: https://mcp.example.com
+toolsets: [itsm, browser]
+# With the key SNOWGATE_KEYS.
+existingSecret: snowgate
+valkey:
+  secret: snowgate-valkey

@@ -1,0 +1,235 @@
+//! Reading, filling in and saving the open form.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{SAVES, page_classes, unsure};
+use crate::Object;
+use crate::error::{Code, Error, Result};
+use crate::servicenow::schema::Type;
+use crate::servicenow::secrets::MASK;
+use crate::servicenow::{Cell, Form, FormField, Layout, Row, Session, Writer};
+use crate::text::{brief, quoted, same, suggestion};
+use crate::tools::shared::object;
+use crate::tools::{Action, Context, Plan, Target};
+use crate::upstream::PageAction;
+
+const LONGEST_VALUE: usize = 2000;
+/// The pauses between looks at the stored record, after a save was dispatched.
+const SAVE_PAUSES_MS: [u64; 5] = [0, 250, 500, 1000, 2000];
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReadArgs {
+    /// Only these, and in full
+    fields: Option<Vec<String>>,
+    /// Text in the page's address, if several are open
+    page: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct SetArgs {
+    field: String,
+    /// A choice or reference by name; a time in the form's own format
+    value: Option<String>,
+    /// Empty the field
+    clear: Option<bool>,
+    /// Text in the page's address, if several are open
+    page: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ActionArgs {
+    /// save, submit or a UI action's action name
+    name: String,
+    /// Say yes to the page's confirmation dialogs
+    accept_dialogs: Option<bool>,
+    /// Text in the page's address, if several are open
+    page: Option<String>,
+}
+
+/// A form beside its stored record.
+struct Seen {
+    form: Form,
+    stored: Option<Row>,
+    /// Each field as a result shows it.
+    shown: Object,
+}
+
+impl Seen {
+    async fn read(session: &Session, page: Option<&str>) -> Result<Self> {
+        let form = session.form(page).await?;
+        let (schema, identity, stored) =
+            tokio::try_join!(session.schema(&form.table), session.identity(), session.behind(&form))?;
+        let show = |(name, field): (&String, &FormField)| {
+            let mut column = schema.get(name).cloned().unwrap_or_default();
+            let saved = stored.as_ref().filter(|row| field.is_stored(name, row)).and_then(|row| row.get(name));
+            // A time that is only on the form is in the user's format, which must not be read as UTC.
+            if saved.is_none() && column.kind == Type::DateTime {
+                column.kind = Type::Text;
+            }
+            // A property's type, which says whether it is secret, need not be on the form.
+            if form.table == "sys_properties" && name == "value" {
+                column.kind = Type::Secret;
+            }
+            let cell = saved.unwrap_or(Cell { value: &field.value, display: &field.label, link: "" });
+            (name.clone(), Layout::show(name, &column, cell, &identity.clock).into())
+        };
+        Ok(Self { shown: form.fields.iter().map(show).collect(), form, stored })
+    }
+
+    fn unsaved(&self) -> Vec<&String> {
+        let differs = |name: &str, field: &FormField| match &self.stored {
+            Some(row) => !field.is_stored(name, row),
+            None => self.form.is_new && !field.value.is_empty(),
+        };
+        self.form.fields.iter().filter(|(name, field)| differs(name, field)).map(|(name, _)| name).collect()
+    }
+
+    /// The field of the form that a caller means by its name or label.
+    async fn field(&self, session: &Session, typed: &str) -> Result<(&String, &FormField)> {
+        let schema = session.schema(&self.form.table).await?;
+        let named = self.form.fields.iter().find(|(name, _)| same(name, typed));
+        named.or_else(|| self.form.fields.get_key_value(schema.field(typed).ok()?.0)).ok_or_else(|| {
+            let nearest = suggestion(typed, self.form.fields.keys().map(String::as_str));
+            Error::invalid(format!("The form has no field {}.{nearest}", quoted(typed)))
+        })
+    }
+
+    fn identity(&self) -> Object {
+        let Form { table, sys_id, is_new, fields } = &self.form;
+        let name = ["number", "name"].iter().find_map(|field| fields.get(*field)).map(|field| &field.value);
+        object([
+            ("table", json!(table)),
+            ("form", json!(name)),
+            if *is_new { ("is_new", json!(true)) } else { ("sys_id", json!(sys_id)) },
+        ])
+    }
+
+    fn target<'a>(&self, fields: impl IntoIterator<Item = &'a String>) -> Target {
+        Target {
+            table: self.form.table.clone(),
+            record: self.form.sys_id.clone(),
+            fields: fields.into_iter().cloned().collect(),
+        }
+    }
+}
+
+pub(super) async fn get_form_state(cx: Context, ReadArgs { fields, page }: ReadArgs) -> Result<Object> {
+    let seen = Seen::read(&cx, page.as_deref()).await?;
+    let (mut values, mut cut) = (Object::new(), Vec::new());
+    for typed in fields.iter().flatten() {
+        let (name, _) = seen.field(&cx, typed).await?;
+        values.insert(name.clone(), seen.shown[name].clone());
+    }
+    for (name, value) in seen.shown.iter().filter(|(_, value)| fields.is_none() && *value != "") {
+        let text = value.as_str().unwrap_or_default();
+        cut.extend(
+            (text.len() > LONGEST_VALUE).then(|| (name.clone(), json!("Cut. Name it in fields to read it all."))),
+        );
+        values.insert(name.clone(), brief(text, LONGEST_VALUE).into());
+    }
+    if seen.stored.is_none() && !seen.form.is_new {
+        cut.push(("unsaved".into(), json!("The stored record could not be read, so edits cannot be told apart.")));
+    }
+    let missing = seen.form.fields.iter().filter(|(_, field)| field.mandatory && field.value.is_empty());
+    let mut result = seen.identity();
+    result.extend(object([
+        ("fields", values.into()),
+        ("unsaved", json!(seen.unsaved())),
+        ("mandatory_and_empty", missing.map(|(name, _)| name.as_str()).collect()),
+        ("incomplete", Object::from_iter(cut).into()),
+    ]));
+    Ok(result)
+}
+
+pub(super) async fn set_form_field(cx: Context, SetArgs { field, value, clear, page }: SetArgs) -> Result<Plan> {
+    let seen = Seen::read(&cx, page.as_deref()).await?;
+    let (name, state) = seen.field(&cx, &field).await?;
+    let column = cx.schema(&seen.form.table).await?.get(name).cloned().unwrap_or_default();
+    let sample = Cell { value: "x", ..Cell::default() };
+    if Layout::show(name, &column, sample, &cx.identity().await?.clock) == MASK {
+        return Err(Code::Disabled.error(format!("{name} holds a secret. The user must type it themselves.")));
+    }
+    if state.read_only {
+        return Err(Code::Acl.error(format!("{name} is read-only on this form.")));
+    }
+    let (value, label) = match (value, clear.unwrap_or(false), &column.kind) {
+        (None, true, _) => (String::new(), String::new()),
+        (None, false, _) | (Some(_), true, _) => return Err(Error::invalid("Give either value or clear: true.")),
+        (Some(typed), _, Type::DateTime | Type::Date | Type::Duration) => (typed.clone(), typed),
+        (Some(typed), ..) => {
+            cx.stored_value(name, &column, &typed).await.map(|it| (it.value, it.label)).map_err(|it| it.about(name))?
+        }
+    };
+    let mut preview = seen.identity();
+    preview.insert("changes".into(), json!({name: {"before": seen.shown[name], "after": label}}));
+    let refers = matches!(column.kind, Type::Reference(_) | Type::List(_));
+    let action =
+        PageAction::SetField { page, field: name.clone(), value: value.clone(), label: refers.then_some(label) };
+    let (classes, target, mut result, name) =
+        (page_classes(&cx, &action).await?, seen.target([name]), preview.clone(), name.clone());
+    let action = Action::run(async move |writer| {
+        let now = FormField::of(&writer.act(action).await.map_err(unsure)?);
+        result.shift_insert(0, "status".into(), if now.value == value { "done" } else { "partial" }.into());
+        if now.value != value {
+            result.shift_remove("changes");
+            result
+                .insert("not_applied".into(), json!({name: format!("The form holds {} instead.", quoted(&now.value))}));
+        }
+        result.insert("next".into(), "The form is not saved. run_ui_action with save does that.".into());
+        Ok(result.into())
+    });
+    Ok(Plan { classes, target, preview, basis: Value::Null, action })
+}
+
+pub(super) async fn run_ui_action(cx: Context, ActionArgs { name, accept_dialogs, page }: ActionArgs) -> Result<Plan> {
+    let name = SAVES.into_iter().find(|save| same(save, &name)).unwrap_or(name.trim()).to_owned();
+    let (accept_dialogs, saves) = (accept_dialogs.unwrap_or(false), SAVES.contains(&name.as_str()));
+    let action = PageAction::RunUiAction { page: page.clone(), name: name.clone(), accept_dialogs };
+    let (seen, classes) = tokio::try_join!(Seen::read(&cx, page.as_deref()), page_classes(&cx, &action))?;
+    let unsaved: Object = seen.unsaved().into_iter().map(|name| (name.clone(), seen.shown[name].clone())).collect();
+    let (mut preview, target) = (seen.identity(), seen.target(unsaved.keys()));
+    preview.extend(object([
+        ("action", name.into()),
+        ("accepts_dialogs", accept_dialogs.into()),
+        ("unsaved", unsaved.into()),
+    ]));
+    let action = Action::run(async move |writer| {
+        writer.act(action).await.map_err(unsure)?;
+        let mut result = seen.identity();
+        let (status, rest) = match saved(&writer, &seen).await.filter(|_| saves) {
+            Some(lost) if lost.is_empty() => ("done", None),
+            Some(lost) => ("partial", Some(("not_applied", lost.into()))),
+            None => {
+                let next = "The page was told to run the action, which does not show that it did. It may be waiting at a \
+                            dialog or a mandatory field. Read the record or the form before going on.";
+                ("pending", Some(("next", next.into())))
+            }
+        };
+        result.shift_insert(0, "status".into(), status.into());
+        result.extend(rest.map(|(key, value)| (key.into(), value)));
+        Ok(result.into())
+    });
+    Ok(Plan { classes, target, preview, basis: Value::Null, action })
+}
+
+/// Once the stored record has changed, the edits that it still lacks.
+async fn saved(writer: &Writer, seen: &Seen) -> Option<Object> {
+    let (before, edits) = (seen.stored.as_ref()?, seen.unsaved());
+    for pause in SAVE_PAUSES_MS.into_iter().filter(|_| !edits.is_empty()) {
+        tokio::time::sleep(Duration::from_millis(pause)).await;
+        let now = writer.behind(&seen.form).await.ok()??;
+        if now.value("sys_mod_count") != before.value("sys_mod_count") {
+            // A journal field stores no value, and shows its entries.
+            let noted = |name: &str| {
+                now.value(name).is_empty() && now.label(name) != before.label(name) && !now.label(name).is_empty()
+            };
+            let lost = edits.into_iter().filter(|name| !seen.form.fields[*name].is_stored(name, &now) && !noted(name));
+            return Some(lost.map(|name| (name.clone(), json!("The saved record holds another value."))).collect());
+        }
+    }
+    None
+}

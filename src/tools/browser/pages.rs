@@ -1,0 +1,67 @@
+//! Opening a page, and looking at it.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{page_classes, unsure};
+use crate::error::{Code, Result};
+use crate::tools::shared::object;
+use crate::tools::{Action, Context, Image, Output, Plan, Step, Target};
+use crate::upstream::PageAction;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct NavigateArgs {
+    /// A link or a path, such as incident_list.do
+    url: String,
+    new_tab: Option<bool>,
+    /// Leave the page even if it has unsaved edits
+    discard_unsaved: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ScreenshotArgs {
+    /// Text in the page's address, if several are open
+    page: Option<String>,
+}
+
+pub(super) async fn navigate(
+    cx: Context,
+    NavigateArgs { url, new_tab, discard_unsaved }: NavigateArgs,
+) -> Result<Step> {
+    let (target, discard_unsaved) = (cx.page_target(&url)?, discard_unsaved.unwrap_or(false));
+    let wanted = format!("{}{target}", cx.instance());
+    let action = PageAction::Navigate { target, new_tab: new_tab.unwrap_or(false), discard_unsaved };
+    let classes = page_classes(&cx, &action).await?;
+    let preview = object([("open", json!(wanted)), ("discards_unsaved_edits", discard_unsaved.into())]);
+    let arrived = move |page: Value| {
+        let elsewhere =
+            "The browser shows another address. The instance may have redirected it, or unsaved edits kept the page.";
+        let note = json!((page["url"] != wanted).then_some(elsewhere));
+        let status = if note.is_null() { "done" } else { "pending" };
+        Value::from(object([
+            ("status", status.into()),
+            ("url", page["url"].clone()),
+            ("title", page["title"].clone()),
+            ("next", note),
+        ]))
+    };
+    if classes.is_empty() {
+        return Ok(Step::Answer(arrived(cx.look(action).await?).into()));
+    }
+    let action = Action::run(async move |writer| writer.act(action).await.map(arrived).map_err(unsure));
+    Ok(Plan { classes, target: Target::default(), preview, basis: Value::Null, action }.into())
+}
+
+pub(super) async fn take_screenshot(cx: Context, ScreenshotArgs { page }: ScreenshotArgs) -> Result<Output> {
+    let shot = cx.look(PageAction::Screenshot { page }).await?;
+    let bytes = STANDARD
+        .decode(shot["imageData"].as_str().unwrap_or_default())
+        .ok()
+        .filter(|bytes| bytes.starts_with(b"\x89PNG"));
+    let bytes = bytes.ok_or_else(|| Code::CommandFailed.error("The browser sent no picture."))?;
+    let json = object([("url", shot["url"].clone()), ("title", shot["tabTitle"].clone())]).into();
+    Ok(Output { json, images: vec![Image { media_type: "image/png".into(), bytes: bytes.into() }] })
+}
