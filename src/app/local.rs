@@ -36,8 +36,9 @@ impl Workstation {
 #[async_trait]
 impl Backend for Workstation {
     fn tools(&self) -> Vec<Listed> {
+        let site = &self.calls.dispatcher.policy().site;
         let offered = self.calls.dispatcher.tools(View::default());
-        offered.map(|tool| Listed { tool, schema: LocalDispatcher::schema(tool) }).collect()
+        offered.map(|tool| Listed { schema: LocalDispatcher::schema(tool), ..Listed::new(tool, site) }).collect()
     }
 
     fn instructions(&self) -> String {

@@ -67,6 +67,7 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
         transport: config.instances.transport,
         upstream,
         toolsets: config.policy.toolsets,
+        site: config.policy.site,
         timeout: config.policy.call_timeout,
         test_record: command.test_writes.then_some(values),
     };

@@ -154,7 +154,9 @@ fn tools(name: Option<&str>, as_json: bool) -> anyhow::Result<()> {
     let one = name.map(|name| find_tool(name, catalogue())).transpose()?;
     let tools = one.map_or(catalogue(), std::slice::from_ref);
     let shown = match one {
-        _ if as_json => json!({"tools": mcp::tools_list(tools.iter().map(mcp::Listed::from)).tools}),
+        _ if as_json => {
+            json!({"tools": mcp::tools_list(tools.iter().map(|tool| mcp::Listed::new(tool, &Default::default()))).tools})
+        }
         Some(tool) => {
             let arguments = tool.signature().parameters.iter().map(|parameter| {
                 let mut about = parameter.description.clone();

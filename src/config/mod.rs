@@ -26,6 +26,7 @@ pub use self::serve::{Listen, ServeConfig};
 pub use self::settings::{Faults, Reader, Settings, Source};
 pub use self::table::{SETTINGS, Scope, Setting};
 use crate::dispatch::{Gates, Policy};
+use crate::servicenow::Site;
 use crate::telemetry::Logs;
 use crate::text::{quoted, suggestion};
 use crate::tools::{Class, Toolset, catalogue};
@@ -54,7 +55,12 @@ impl Reader<'_> {
         if self.switch("SNOWGATE_READ_ONLY") == Some(true) {
             gates.close("SNOWGATE_READ_ONLY");
         }
+        let site = self.parse("SNOWGATE_SITE_FILE", |path| {
+            let bytes = std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;
+            encoding_rs::UTF_8.decode(&bytes).0.parse::<Site>()
+        });
         Some(Policy {
+            site: site.unwrap_or_default().into(),
             toolsets: toolsets.into_iter().collect(),
             disabled_tools: disabled_tools.into_iter().collect(),
             gates,

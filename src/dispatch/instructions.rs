@@ -10,6 +10,7 @@ const WRITES: &str = "Writes only preview until confirm is true: show the previe
 
 /// Each sentence is given when the tool before it is offered.
 const ROUTES: &[(&str, &str)] = &[
+    ("my_work", "For what waits for the user, call my_work."),
     ("get_incident_context", "To investigate an incident, start with get_incident_context."),
     ("get_incident_trends", "For counts use get_incident_trends, not a list."),
     ("get_context", "get_context says which instance is current. Pass instance to use another for one call."),

@@ -56,7 +56,7 @@ pub struct Answer {
 
 impl Dispatcher {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, client: Client::default(), writes: TaskTracker::new(), local: None }
+        Self { client: Client::for_site(policy.site.clone()), policy, writes: TaskTracker::new(), local: None }
     }
 
     pub fn policy(&self) -> &Policy {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error};
+use crate::servicenow::Site;
 use crate::text::{quoted, same};
-use crate::tools::{Class, Effect, Tool, Toolset};
+use crate::tools::{Audience, Class, Effect, Tool, Toolset};
 use crate::upstream::Clearance;
 
 /// Ordered from the strictest, so the stricter of two is their minimum.
@@ -102,6 +104,7 @@ pub struct Policy {
     pub toolsets: BTreeSet<Toolset>,
     pub disabled_tools: BTreeSet<String>,
     pub gates: Gates,
+    pub site: Arc<Site>,
     /// A gateway serves one instance.
     pub is_gateway: bool,
     /// For reading and planning. A write gets as long again, and a wait for a person does not count.
@@ -112,11 +115,12 @@ pub struct Policy {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct View {
     pub toolset: Option<Toolset>,
+    pub audience: Option<Audience>,
     pub read_only: bool,
 }
 
 impl View {
-    /// Reads `/mcp`, `/mcp/<toolset>`, `/mcp/readonly` or `/mcp/<toolset>/readonly`.
+    /// Reads `/mcp`, `/mcp/<toolset>`, `/mcp/readonly` or `/mcp/<toolset>/readonly`. An audience may stand for the toolset.
     pub fn of_path(path: &str) -> Result<Self, String> {
         let (toolset, read_only) = match path.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>()[..] {
             ["mcp"] => (None, false),
@@ -125,7 +129,8 @@ impl View {
             ["mcp", toolset, "readonly"] => (Some(toolset), true),
             _ => return Err("use /mcp, /mcp/<toolset>, /mcp/readonly or /mcp/<toolset>/readonly".into()),
         };
-        Ok(Self { toolset: toolset.map(str::parse).transpose()?, read_only })
+        let audience = toolset.and_then(Audience::named);
+        Ok(Self { toolset: toolset.filter(|_| audience.is_none()).map(str::parse).transpose()?, audience, read_only })
     }
 }
 
@@ -147,6 +152,9 @@ impl Policy {
         }
         if view.toolset.is_some_and(|only| only != tool.toolset) {
             return unknown(format!("it is in the toolset {toolset}, and this address serves another"));
+        }
+        if view.audience.is_some_and(|audience| !audience.includes(name)) {
+            return unknown("this address serves a shorter list".into());
         }
         match tool.effect {
             Effect::Read | Effect::ReadOrChange(_) => Ok(()),

@@ -88,7 +88,7 @@ impl Attempt<'_> {
 
         if !controls.confirm
             && !controls.check
-            && let Some(sketch) = self.tool.sketch(&arguments)
+            && let Some(sketch) = self.tool.sketch(&arguments, self.context.site())
         {
             return Ok(Prepared::Finished(preview(sketch?, call_id)));
         }

@@ -36,6 +36,8 @@ const TABLES: &[(Toolset, &str, &str, &str)] = &[
     (Toolset::Itsm, "sc_item_option_mtom", "itil", "request_item,sc_item_option"),
     (Toolset::Itsm, "sc_multi_row_question_answer", "itil", "parent_id,row_index,variable_set,item_option_new,value"),
     (Toolset::Itsm, "sysapproval_approver", "itil", ""),
+    (Toolset::Desk, "task", "itil", ""),
+    (Toolset::Desk, "std_change_record_producer", "itil", "name"),
     (Toolset::Records, "sys_db_object", "admin", "name,label,super_class"),
     (Toolset::Records, "sys_dictionary", "admin", "name,element,internal_type,reference"),
     (Toolset::Records, "sys_scope", "admin", "name,scope"),
@@ -115,6 +117,19 @@ pub fn checks() -> Vec<Check> {
         )
         .optional()
         .only(Toolset::Itsm),
+        Check::new(
+            "change_api",
+            "The Change Management API gives a change's conflicts and next states",
+            &without("Change risk lacks the instance's conflicts, and templates cannot be used."),
+            async |p: Probe| {
+                let (changes, _) = p.list("change_request", "state=-2", "sys_id,state", SAMPLE_ROWS).await?;
+                let change = changes.first().ok_or_else(|| untested("it needs a scheduled change"))?;
+                p.conflicts(change.sys_id()).await?;
+                Ok(!p.next_states(change).await?.is_empty())
+            },
+        )
+        .optional()
+        .only(Toolset::Desk),
     ];
     let tables = TABLES.iter().map(|&(toolset, table, role, more)| {
         let fix = format!(

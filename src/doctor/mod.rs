@@ -7,6 +7,7 @@ mod connection;
 mod development;
 mod probe;
 mod queries;
+mod site;
 mod values;
 mod writes;
 
@@ -21,7 +22,7 @@ pub use self::check::{Finding, Status};
 use self::probe::Probe;
 use crate::Object;
 use crate::error::Result;
-use crate::servicenow::Client;
+use crate::servicenow::{Client, Site};
 use crate::tools::Toolset;
 use crate::upstream::{InstanceUrl, Transport, Upstream};
 
@@ -34,6 +35,7 @@ pub struct Examination {
     /// Without a sign-in, only the connection is checked.
     pub upstream: Result<Arc<dyn Upstream>>,
     pub toolsets: BTreeSet<Toolset>,
+    pub site: Arc<Site>,
     pub timeout: Duration,
     /// Allows an incident of our own, with these further values.
     pub test_record: Option<Object>,
@@ -45,12 +47,12 @@ fn reading_checks() -> Vec<Check> {
 }
 
 pub async fn examine(examination: Examination) -> Vec<Finding> {
-    let Examination { instance, transport, upstream, toolsets, timeout, test_record } = examination;
+    let Examination { instance, transport, upstream, toolsets, site, timeout, test_record } = examination;
     let mut findings = connection::reach(&instance, &transport, timeout).await;
     if findings.iter().any(|finding| finding.status == Status::Failed) {
         return findings;
     }
-    let opened = upstream.map(|upstream| Client::default().open(upstream, timeout));
+    let opened = upstream.map(|upstream| Client::for_site(site.clone()).open(upstream, timeout));
     findings.push(connection::sign_in(opened.as_ref().map(|(session, _)| session)).await);
     let Some((session, writer)) = opened.ok().filter(|_| findings.iter().all(|one| one.status != Status::Failed))
     else {
@@ -58,7 +60,9 @@ pub async fn examine(examination: Examination) -> Vec<Finding> {
     };
     let probe = Probe::new(session, test_record.clone().map(|values| (writer, values)));
     let wanted = reading_checks().into_iter().filter(|check| check.toolset.is_none_or(|set| toolsets.contains(&set)));
-    let reading = futures::stream::iter(wanted).map(|check| check.run(&probe)).buffered(CHECKS_AT_ONCE);
+    let reading = futures::stream::iter(wanted.chain(site::checks(&site)))
+        .map(|check| check.run(&probe))
+        .buffered(CHECKS_AT_ONCE);
     findings.extend(reading.collect::<Vec<_>>().await);
     for check in writes::checks().into_iter().filter(|_| test_record.is_some()) {
         findings.push(check.run(&probe).await);

@@ -122,7 +122,8 @@ struct Visit {
 #[async_trait]
 impl Backend for Visit {
     fn tools(&self) -> Vec<Listed> {
-        self.endpoint.dispatcher.tools(self.view).map(Listed::from).collect()
+        let dispatcher = &self.endpoint.dispatcher;
+        dispatcher.tools(self.view).map(|tool| Listed::new(tool, &dispatcher.policy().site)).collect()
     }
 
     fn instructions(&self) -> String {

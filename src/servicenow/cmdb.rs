@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::query::{Op, Query, Term};
-use super::{Row, Rows, Select, Session, escape, table_name};
+use super::{Gaps, Row, Rows, Select, Session, escape, table_name};
 use crate::error::Result;
 
 /// For each request.
@@ -117,9 +117,10 @@ pub struct Walk {
 }
 
 impl Walk {
-    pub fn new(start: Ci, direction: Direction, most: usize) -> Self {
-        let first = (start.sys_id.clone(), Reached { ci: start, depth: 0, from: 0, relation: String::new() });
-        Self { direction, most, reached: IndexMap::from([first]), depth: 0, capped: false, hidden: false }
+    pub fn new(starts: impl IntoIterator<Item = Ci>, direction: Direction, most: usize) -> Self {
+        let start = |ci: Ci| (ci.sys_id.clone(), Reached { ci, depth: 0, from: 0, relation: String::new() });
+        let reached = starts.into_iter().filter(|ci| !ci.sys_id.is_empty()).map(start).collect();
+        Self { direction, most, reached, depth: 0, capped: false, hidden: false }
     }
 
     pub fn ids(&self) -> Vec<&str> {
@@ -209,6 +210,21 @@ impl Session {
         )?;
         all.extend(more);
         Ok(all)
+    }
+
+    /// The names of the services that a walk reached, and of those that list a CI which fails along it.
+    pub async fn services(&self, walk: &Walk) -> Result<(Vec<String>, Gaps)> {
+        // What a CI depends on belongs to other services too, which would not fail with it.
+        let failing = if walk.direction == Direction::Dependents { walk.ids() } else { Vec::new() };
+        let members =
+            self.rows_for(Select::new("svc_ci_assoc", Query::default(), ["service_id"]), "ci_id", &failing, 500).await;
+        let mut gaps = Gaps::default();
+        let members = gaps.rows("business_services", members, "ask again from a CI nearer the services")?;
+        let walked =
+            walk.reached.values().filter(|one| one.depth > 0 && one.ci.is_service()).map(|one| one.ci.name.as_str());
+        let names: std::collections::BTreeSet<_> =
+            walked.chain(members.iter().map(|row| row.label("service_id"))).collect();
+        Ok((names.into_iter().map(String::from).collect(), gaps))
     }
 
     /// Through the CMDB Instance API, or from the relation table where that API is closed.

@@ -99,6 +99,16 @@ impl Layout {
         })
     }
 
+    /// Adds the fields that the site file names. One that this user cannot read ends up in `hidden_fields`.
+    pub async fn and_site(self, session: &Session, table: &str) -> Result<Self> {
+        let shown = session.site().shown(table);
+        if shown.is_empty() {
+            return Ok(self);
+        }
+        let (schema, unknown) = (session.schema(table).await?, Column::default());
+        Ok(self.with(shown.iter().map(|name| (name.as_str(), schema.get(name).unwrap_or(&unknown)))))
+    }
+
     pub fn and(mut self, other: Self) -> Self {
         for field in other.fields {
             if self.fields.iter().all(|(name, _)| *name != field.0) {

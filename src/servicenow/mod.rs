@@ -2,6 +2,7 @@
 
 pub mod aggregate;
 mod caches;
+pub mod change;
 pub mod clock;
 pub mod cmdb;
 pub mod configuration;
@@ -25,6 +26,7 @@ pub mod schema;
 pub mod script;
 pub mod secrets;
 mod session;
+mod site;
 mod table;
 pub mod transfer;
 pub mod update_sets;
@@ -43,6 +45,7 @@ pub use self::pages::{Form, FormField};
 pub use self::paging::{Cursor, Position};
 pub use self::row::{Cell, Row};
 pub use self::session::{Client, Session};
+pub use self::site::{Additions, Site};
 pub use self::table::{IDS_PER_QUERY, Rows, Select, containing, escape};
 pub use self::value::Stored;
 pub use self::writer::{Writer, outcome_unknown};

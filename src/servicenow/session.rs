@@ -10,7 +10,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 
 use super::identity::{CURRENT_USER, Identity};
-use super::{Caches, Writer, reply, schema};
+use super::{Caches, Site, Writer, reply, schema};
 use crate::error::{Code, Error, Result};
 use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
 
@@ -22,9 +22,16 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 /// What outlives a call: identities and schemas. Records are never kept.
 #[derive(Clone, Default)]
-pub struct Client(Arc<Caches>);
+pub struct Client {
+    caches: Arc<Caches>,
+    site: Arc<Site>,
+}
 
 impl Client {
+    pub fn for_site(site: Arc<Site>) -> Self {
+        Self { caches: Arc::default(), site }
+    }
+
     /// Only this hands out a [`Writer`], so code that is given just the session cannot write.
     pub fn open(&self, upstream: Arc<dyn Upstream>, timeout: Duration) -> (Session, Writer) {
         let session = Session(Arc::new(State {
@@ -100,7 +107,11 @@ impl Session {
     }
 
     pub(super) fn caches(&self) -> &Caches {
-        &self.0.client.0
+        &self.0.client.caches
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.0.client.site
     }
 
     /// GETs `target` and parses its `result`.

@@ -1,6 +1,8 @@
 //! What a tool is, and the catalogue of them. Tools know neither the transport nor the upstream.
 
+mod audience;
 mod browser;
+mod desk;
 mod dev;
 mod instances;
 mod itsm;
@@ -15,6 +17,7 @@ mod update_sets;
 
 use std::sync::LazyLock;
 
+pub use self::audience::Audience;
 pub use self::browser::page_classes;
 pub use self::instances::{Instances, Local, NewInstance};
 pub use self::parameters::{Kind, Parameter, Signature};
@@ -27,10 +30,18 @@ pub use self::toolset::Toolset;
 /// Every tool, in the order in which clients list them.
 pub fn catalogue() -> &'static [Tool] {
     static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-        [itsm::tools(), records::tools(), dev::tools(), update_sets::tools(), instances::tools(), browser::tools()]
-            .into_iter()
-            .flatten()
-            .collect()
+        [
+            itsm::tools(),
+            desk::tools(),
+            records::tools(),
+            dev::tools(),
+            update_sets::tools(),
+            instances::tools(),
+            browser::tools(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     });
     &ALL
 }

@@ -25,6 +25,42 @@ pub const PROMPTS: &[Prompt] = &[
                evidence for it, what else is affected, and how similar incidents were resolved. Change nothing.",
     },
     Prompt {
+        name: "triage_incident",
+        description: "Check a new incident for duplicates, and propose its priority and group",
+        tool: "update_ticket",
+        arguments: &[RECORD],
+        text: "Triage the incident below with get_incident_context. Say whether it repeats an open incident or a known \
+               problem, and propose category, impact, urgency and assignment group from how similar ones were handled. \
+               Preview the update with update_ticket, and confirm only when I agree.",
+    },
+    Prompt {
+        name: "root_cause_analysis",
+        description: "Work out why an incident happened, and propose a problem",
+        tool: "create_ticket",
+        arguments: &[RECORD],
+        text: "Write a root-cause analysis of the incident below from get_incident_context and get_ci_impact: a timeline, \
+               the likeliest cause with the evidence for and against it, its reach, and earlier cases. If it has no \
+               problem yet, preview one with create_ticket that links its like, and confirm only when I agree.",
+    },
+    Prompt {
+        name: "shift_handover",
+        description: "Sum up what the next shift must know",
+        tool: "list_tickets",
+        arguments: &[("group", "The assignment group")],
+        text: "Write a handover for the group below. Use my_work and list_tickets for its open tickets and those opened \
+               in the last 12 hours, and read the latest notes of the urgent ones. Lead with SLAs about to breach, then \
+               critical tickets with their next step, then changes in the next 12 hours. Change nothing.",
+    },
+    Prompt {
+        name: "raise_ticket",
+        description: "Report a problem, after looking for an answer or an open ticket",
+        tool: "my_work",
+        arguments: &[("problem", "What is wrong")],
+        text: "I have the problem below. First look for an answer with search_knowledge, and for a ticket that is already \
+               open with my_work and list_incidents. If there is one, offer to comment on it. Otherwise ask me what is \
+               missing, preview create_incident, and confirm only when I agree.",
+    },
+    Prompt {
         name: "explain_access",
         description: "Why a user cannot see or edit a record",
         tool: "check_access",

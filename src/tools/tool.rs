@@ -1,5 +1,6 @@
 //! A tool is one value: name, toolset, description, typed arguments, effect and handler.
 
+use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
@@ -12,7 +13,7 @@ use serde_json::Value;
 use super::{Class, Local, Signature, Step, Toolset};
 use crate::Object;
 use crate::error::{Error, Result};
-use crate::servicenow::Session;
+use crate::servicenow::{Session, Site};
 
 /// Hears how far long work has come: a percentage and a few words.
 pub type Progress = Arc<dyn Fn(f64, &str) + Send + Sync>;
@@ -96,7 +97,7 @@ impl Effect {
 }
 
 type Handler = Box<dyn Fn(Context, &Value) -> Result<BoxFuture<'static, Result<Step>>> + Send + Sync>;
-type Sketch = Box<dyn Fn(&Value) -> Result<Object> + Send + Sync>;
+type Sketch = Box<dyn Fn(&Value, &Site) -> Result<Object> + Send + Sync>;
 
 pub struct Tool {
     pub name: &'static str,
@@ -107,6 +108,8 @@ pub struct Tool {
     pub connects: bool,
     /// It needs a second instance, which a gateway does not have.
     pub needs_two: bool,
+    /// The tables whose additions in the site file belong in the description.
+    tables: &'static [&'static str],
     describe: fn() -> Object,
     signature: OnceLock<Signature>,
     handler: Handler,
@@ -140,8 +143,20 @@ impl Tool {
     }
 
     /// Gives the tool a preview that asks the instance nothing. The caller gets the full one with `check`.
-    pub fn sketched<A: DeserializeOwned + 'static>(self, sketch: fn(A) -> Result<Object>) -> Self {
-        Self { sketch: Some(Box::new(move |arguments| sketch(typed(arguments)?))), ..self }
+    pub fn sketched<A: DeserializeOwned + 'static>(self, sketch: fn(A, &Site) -> Result<Object>) -> Self {
+        Self { sketch: Some(Box::new(move |arguments, site| sketch(typed(arguments)?, site))), ..self }
+    }
+
+    pub fn about(self, tables: &'static [&'static str]) -> Self {
+        Self { tables, ..self }
+    }
+
+    /// The description, with what this site adds.
+    pub fn description_for(&self, site: &Site) -> Cow<'static, str> {
+        match site.describe(self.tables, !self.effect.is_read_only()) {
+            added if added.is_empty() => self.description.into(),
+            added => format!("{}{added}", self.description).into(),
+        }
     }
 
     pub fn unconnected(self) -> Self {
@@ -177,6 +192,7 @@ impl Tool {
             effect,
             connects: true,
             needs_two: false,
+            tables: &[],
             describe,
             signature: OnceLock::new(),
             handler,
@@ -195,8 +211,8 @@ impl Tool {
         (self.handler)(context, arguments)?.await
     }
 
-    pub fn sketch(&self, arguments: &Value) -> Option<Result<Object>> {
-        self.sketch.as_ref().map(|sketch| sketch(arguments))
+    pub fn sketch(&self, arguments: &Value, site: &Site) -> Option<Result<Object>> {
+        self.sketch.as_ref().map(|sketch| sketch(arguments, site))
     }
 }
 

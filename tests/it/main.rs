@@ -6,6 +6,7 @@ pub mod harness;
 
 mod approval;
 mod bridge;
+mod desk;
 mod dev;
 mod doctor;
 mod hosting;

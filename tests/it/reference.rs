@@ -29,7 +29,8 @@ fn section(page: &mut String, tool: &Tool) {
         };
         let heading = if index == 0 { "\n| Argument | Type | |\n|---|---|---|\n" } else { "" };
         let (name, required) = (&parameter.name, if parameter.required { ", required" } else { "" });
-        writeln!(page, "{heading}| `{name}` | {kind}{required} | {} |", parameter.description.replace('|', "\\|")).unwrap();
+        writeln!(page, "{heading}| `{name}` | {kind}{required} | {} |", parameter.description.replace('|', "\\|"))
+            .unwrap();
     }
 }
 

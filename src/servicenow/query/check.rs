@@ -65,6 +65,12 @@ impl Session {
         }
         let (field, column) = self.searchable(table, &term.field).await?;
         let term = Term { field, ..term };
+        if table == "task" && term.field == "state" {
+            self.note(
+                "Each kind of task gives its states other meanings. Query the kind's own table to filter by them."
+                    .into(),
+            );
+        }
         let checked = match (term.op, &column.kind) {
             (Op::Empty | Op::NotEmpty | Op::Other("ANYTHING"), _) => Ok(vec![term.clone()]),
             (Op::Other("ISEMPTYSTRING" | "EMPTYSTRING"), _) => Ok(vec![Term::empty(&term.field)]),

@@ -195,6 +195,9 @@ impl Query {
         match table {
             "incident" => active.and(Term::new("state", Op::Ne, "6")),
             "problem" => active.and(Term::new("state", Op::Ne, "106")),
+            "task" => [("incident", "6"), ("problem", "106")].into_iter().fold(active, |query, (class, resolved)| {
+                query.and_any([Term::new("sys_class_name", Op::Ne, class), Term::new("state", Op::Ne, resolved)])
+            }),
             _ => active,
         }
     }

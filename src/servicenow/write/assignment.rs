@@ -32,6 +32,8 @@ pub struct Given {
     pub allow_duplicate: bool,
     /// The sys_id of the application to write in.
     pub scope: Option<String>,
+    /// An API to create the record through, in place of the Table API. It may fill in fields of its own.
+    pub route: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -43,7 +45,11 @@ pub struct Assignment {
 
 impl Given {
     pub fn new(values: impl IntoIterator<Item = (String, String)>, allow_duplicate: Option<bool>) -> Self {
-        Self { values: values.into_iter().collect(), allow_duplicate: allow_duplicate.unwrap_or(false), scope: None }
+        Self {
+            values: values.into_iter().collect(),
+            allow_duplicate: allow_duplicate.unwrap_or(false),
+            ..Self::default()
+        }
     }
 
     pub fn set(&mut self, field: &str, value: Option<impl Into<String>>) {

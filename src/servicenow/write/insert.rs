@@ -25,19 +25,28 @@ pub struct Insert {
     allow_duplicate: bool,
     layout: Layout,
     pub scope: Option<String>,
+    route: Option<String>,
     unchecked: Vec<String>,
 }
 
 impl Insert {
     /// Resolves names and looks for an earlier twin, in one round trip. The result will show `layout` and what was written.
-    pub async fn prepare(session: &Session, table: &str, given: Given, layout: Layout) -> Result<Self> {
+    pub async fn prepare(session: &Session, table: &str, mut given: Given, layout: Layout) -> Result<Self> {
         let (identity, schema) = futures::try_join!(session.identity(), session.schema(table))?;
+        // A field may have been given by its label, and must not then get a default as well.
+        given
+            .values
+            .iter_mut()
+            .for_each(|(typed, _)| *typed = schema.field(typed).map_or(typed.clone(), |(name, _)| name.into()));
+        session.site().complete(table, &mut given, |field| schema.has(field))?;
         let typed = given.fields(&schema)?;
-        require_mandatory(&schema, &typed)?;
+        if given.route.is_none() {
+            require_mandatory(&schema, &typed)?;
+        }
         let layout =
             layout.with(typed.iter().filter(|one| !one.is_journal()).map(|one| (one.field.as_str(), &one.column)));
 
-        let content = Digest::of_json(json!([table, body(&typed), given.scope]));
+        let content = Digest::of_json(json!([table, body(&typed), given.scope, given.route]));
         let window = session.now().as_second() / REPEAT_WINDOW.as_secs();
         let id_in = |window: i64| Digest::of([&identity.key.0[..], &content.0, &window.to_be_bytes()]).hex(16);
         // The next window too, since another replica's clock may run ahead.
@@ -67,7 +76,7 @@ impl Insert {
         )?;
         let default_category = schema.get("category").map_or("", |column| &column.default);
         let unchecked = unchecked(&schema, &assignments, &subcategories, default_category)?;
-        let Given { allow_duplicate, scope, .. } = given;
+        let Given { allow_duplicate, scope, route, .. } = given;
         let mut insert = Self {
             table: table.into(),
             assignments,
@@ -77,6 +86,7 @@ impl Insert {
             allow_duplicate,
             layout,
             scope,
+            route,
             unchecked,
         };
         let recent =
@@ -111,13 +121,20 @@ impl Insert {
         let why =
             "You created this within the last ten minutes, so nothing was written. For another, set allow_duplicate.";
         result.insert("why".into(), why.into());
+        let identity = session.identity().await?;
+        let differs: Object = self.missing_from(earlier).map(|one| one.shortfall(earlier, &identity.clock)).collect();
+        result.extend((!differs.is_empty()).then(|| ("not_applied".into(), differs.into())));
         Ok(result.into())
     }
 
     pub async fn run(self, writer: Writer) -> Result<Value> {
         let mut values = body(&self.assignments);
-        values.insert("sys_id".into(), self.sys_id.as_str().into());
-        let request = Request::new(Method::POST, target(&self.table, None, &self.twins.fields, self.scope.as_deref())?);
+        values.extend(self.route.is_none().then(|| ("sys_id".into(), self.sys_id.as_str().into())));
+        let address = self
+            .route
+            .clone()
+            .map_or_else(|| target(&self.table, None, &self.twins.fields, self.scope.as_deref()), Ok)?;
+        let request = Request::new(Method::POST, address);
         let mut row = match writer.submit::<Row>(request.json(&values.into())).await {
             Ok(row) => row,
             Err(failure) if failure.may_have_run => {
@@ -128,7 +145,7 @@ impl Insert {
                 let twin = self.read_back(&writer).await.ok_or(failure.error)?;
                 return self.repeated(&writer, &twin).await;
             }
-            Err(failure) => return Err(failure.error),
+            Err(failure) => return Err(writer.with_missing_fields(&self.table, failure.error).await),
         };
         if row.sys_id().is_empty() {
             let hidden = Code::Acl.error("The instance accepted the record, but does not let you read it back.");

@@ -14,7 +14,7 @@ pub use self::update::{Update, diff};
 use super::table::{BOTH_VALUES, field_list};
 use super::{Gaps, Layout, Row, Session, table_name};
 use crate::Object;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// The same write from the same user within this time is a repeat.
 pub const REPEAT_WINDOW: SignedDuration = SignedDuration::from_mins(10);
@@ -36,6 +36,18 @@ impl Session {
     pub fn identify(&self, record: &mut Object, table: &str, row: &Row) {
         record.insert("sys_id".into(), row.sys_id().into());
         record.insert("url".into(), self.instance().record(row.class().unwrap_or(table), row.sys_id()).into());
+    }
+
+    /// A data policy names what it misses by label, and a caller needs the fields' names.
+    async fn with_missing_fields(&self, table: &str, error: Error) -> Error {
+        let (Some((_, labels)), Ok(schema)) = (error.message.split_once("mandatory:"), self.schema(table).await) else {
+            return error;
+        };
+        let fields: Vec<_> = labels
+            .split(',')
+            .map(|label| schema.field(label).map_or(label.trim(), |(name, _)| name).to_owned())
+            .collect();
+        error.with("missing_fields", fields)
     }
 
     /// The result of a write: `status` unless something was not applied, and the record as it now is.

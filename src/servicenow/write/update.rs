@@ -162,7 +162,7 @@ impl Update {
                 let changed = now.filter(|now| self.assignments.iter().any(|one| self.took(one, now)));
                 changed.ok_or_else(|| outcome_unknown(&failure.error))?
             }
-            Err(failure) => return Err(failure.error),
+            Err(failure) => return Err(writer.with_missing_fields(&self.table, failure.error).await),
         };
         let (applied, skipped): (Vec<_>, Vec<_>) =
             self.assignments.iter().cloned().partition(|one| self.took(one, &after));

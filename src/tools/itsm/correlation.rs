@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::words::rounded;
 use crate::error::{Code, Result};
+use crate::servicenow::change::affected_cis;
 use crate::servicenow::cmdb::{Ci, Direction, Walk};
 use crate::servicenow::query::{Op, Query, Term};
-use crate::servicenow::{Gaps, IDS_PER_QUERY, Layout, Row, Select, Session};
+use crate::servicenow::{Gaps, IDS_PER_QUERY, Layout, Row, Session};
 use crate::tools::shared::object;
 use crate::tools::{Context, Tool, Toolset};
 
@@ -108,11 +109,10 @@ pub(super) async fn suspects(
     let layout = Layout::standard("change_request", SHOWN);
     let in_window = layout.select("change_request", Window::query(opened - span, opened)).also(WEIGHED);
     let anchor = if incident.value("cmdb_ci").is_empty() { "business_service" } else { "cmdb_ci" };
-    let mut needs = Walk::new(Ci::referenced(incident, anchor), Direction::Dependencies, IDS_PER_QUERY);
+    let mut needs = Walk::new([Ci::referenced(incident, anchor)], Direction::Dependencies, IDS_PER_QUERY);
     let mut gaps = Gaps::default();
     if incident.value(anchor).is_empty() {
         gaps.add("cmdb", "the incident names no CI, so changes are ranked by time alone");
-        needs.reached.clear();
     }
 
     let (changes, first_level) = futures::join!(session.rows(in_window.clone(), MOST_CHANGES), needs.advance(session));
@@ -137,8 +137,10 @@ pub(super) async fn suspects(
         needs.extend(&upwards);
     }
     if changes.capped {
-        let (near, listed) = near_the_ci(session, in_window, &needs.ids(), opened - span).await?;
-        changes.rows.extend(near);
+        let (near, listed) = session
+            .changes_on(in_window, &needs.ids(), Term::time("task.sys_updated_on", Op::Ge, opened - span))
+            .await?;
+        changes.rows.extend(near.rows);
         affected.extend(listed);
         gaps.add(
             "changes",
@@ -173,31 +175,6 @@ pub(super) async fn suspects(
         Value::Object(record)
     };
     Ok((ranked.into_iter().take(limit).map(&mut show).collect(), gaps))
-}
-
-fn affected_cis(query: Query) -> Select {
-    Select::new("task_ci", query, ["task", "ci_item"])
-}
-
-/// Where the window holds too many changes: just those on these CIs, and the rows that list one as affected.
-async fn near_the_ci(
-    session: &Session,
-    in_window: Select,
-    cis: &[&str],
-    since: Timestamp,
-) -> Result<(Vec<Row>, Vec<Row>)> {
-    let recent = Query::from(Term::eq("task.sys_class_name", "change_request")).and(Term::time(
-        "task.sys_updated_on",
-        Op::Ge,
-        since,
-    ));
-    let (mut changes, listed) = futures::try_join!(
-        session.rows_for(in_window.clone(), "cmdb_ci", cis, MOST_CHANGES),
-        session.rows_for(affected_cis(recent.oldest_first("sys_created_on")), "ci_item", cis, MOST_CHANGES),
-    )?;
-    let tasks: Vec<_> = listed.rows.iter().map(|row| row.value("task")).collect();
-    changes.extend(session.rows_for(in_window, "sys_id", &tasks, MOST_CHANGES).await?);
-    Ok((changes.rows, listed.rows))
 }
 
 struct Judge<'a> {

@@ -10,7 +10,7 @@ use crate::Object;
 use crate::error::Result;
 use crate::servicenow::cmdb::{Ci, Direction, Walk};
 use crate::servicenow::query::{Op, Query, Term};
-use crate::servicenow::{Gaps, IDS_PER_QUERY, Layout, Row, Select, Session};
+use crate::servicenow::{Gaps, IDS_PER_QUERY, Layout, Row, Session};
 use crate::text::brief;
 use crate::tools::shared::object;
 use crate::tools::{Context, Tool, Toolset};
@@ -51,7 +51,7 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         Way::Dependents => (Direction::Dependents, "dependents"),
         Way::Dependencies => (Direction::Dependencies, "dependencies"),
     };
-    let (mut walk, mut gaps) = (Walk::new(Ci::of(&start), direction, MOST_FOLLOWED), Gaps::default());
+    let (mut walk, mut gaps) = (Walk::new([Ci::of(&start)], direction, MOST_FOLLOWED), Gaps::default());
     while walk.depth < args.depth.unwrap_or(3) && !walk.frontier().is_empty() && walk.reached.len() < MOST_FOLLOWED {
         walk.advance(&cx).await?;
     }
@@ -77,27 +77,23 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
     );
     let open = incident.select("incident", Query::open("incident").by_name("priority"));
     let coming = Query::open("change_request").and(Term::time("end_date", Op::Ge, cx.now())).oldest_first("start_date");
-    let members = Select::new("svc_ci_assoc", Query::default(), ["service_id"]);
-    let (incidents, changes, memberships) = futures::join!(
+    let (incidents, changes, services) = futures::join!(
         cx.rows_for(open, "cmdb_ci", &ids, MOST_TICKETS),
         cx.rows_for(change.select("change_request", coming), "cmdb_ci", &ids, MOST_TICKETS),
-        // What a CI depends on belongs to other services too, which would not fail with it.
-        cx.rows_for(members, "ci_id", if direction == Direction::Dependents { &ids } else { &[] }, 500),
+        cx.services(&walk),
     );
     let incidents = gaps.rows("open_incidents", incidents, "use list_incidents with ci")?;
     let changes = gaps.rows("coming_changes", changes, "use list_change_requests with ci")?;
-    let memberships = gaps.rows("business_services", memberships, "ask again from a CI nearer the services")?;
+    let (services, missing) = services?;
+    gaps.merge(missing);
 
-    let walked = walk.reached.values().skip(1).filter(|one| one.ci.is_service()).map(|one| one.ci.name.as_str());
-    let services: std::collections::BTreeSet<_> =
-        walked.chain(memberships.iter().map(|row| row.label("service_id"))).collect();
     let mut result = object([("record", heading(&cx, &start).into()), ("direction", way.into())]);
     let count_at = |depth: usize| walk.reached.values().filter(|one| one.depth == depth).count();
     let describe = |one: &crate::servicenow::cmdb::Reached| json!({"name": one.ci.name, "sys_class_name": one.ci.class_label, "depth": one.depth, "relation": one.relation, "path": walk.path(one)});
     result.insert("affected".into(), walk.reached.values().skip(1).take(MOST_LISTED).map(describe).collect());
     result.extend(object([
         ("count_by_depth", (1..=walk.depth).map(count_at).take_while(|count| *count > 0).collect()),
-        ("business_services", services.into_iter().collect()),
+        ("business_services", services.into()),
         ("open_incidents", incident.list(&incidents, &identity.clock, &mut gaps).into()),
         ("coming_changes", change.list(&changes, &identity.clock, &mut gaps).into()),
         ("mermaid", mermaid(&walk, direction).into()),

@@ -72,8 +72,13 @@ pub(super) fn create_incident() -> Tool {
         insert_plan(&cx, Insert::prepare(&cx, INCIDENT.table, args.given(), INCIDENT.written()).await?).await
     }
     let text = "Create an incident; the caller defaults to me. Previews until confirm is true.";
-    Tool::write(Toolset::Itsm, "create_incident", text, Effect::Add(WRITE), plan)
-        .sketched(|args: Create| Ok(sketch(INCIDENT.table, None, &args.given())))
+    Tool::write(Toolset::Itsm, "create_incident", text, Effect::Add(WRITE), plan).about(&[INCIDENT.table]).sketched(
+        |args: Create, site| {
+            let mut given = args.given();
+            site.complete(INCIDENT.table, &mut given, |_| true)?;
+            Ok(sketch(INCIDENT.table, None, &given))
+        },
+    )
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -119,7 +124,7 @@ pub(super) fn update_incident() -> Tool {
     }
     let text = "Change an incident's fields: assign, hold, resolve. Previews until confirm is true.";
     Tool::write(Toolset::Itsm, "update_incident", text, Effect::Change(WRITE), plan)
-        .sketched(|args: Change| args.parts().map(|(number, given)| sketch(INCIDENT.table, Some(&number), &given)))
+        .sketched(|args: Change, _| args.parts().map(|(number, given)| sketch(INCIDENT.table, Some(&number), &given)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -145,5 +150,5 @@ pub(super) fn add_work_note() -> Tool {
     }
     let text = "Add an internal work note, or a comment, to an incident. Previews until confirm is true.";
     Tool::write(Toolset::Itsm, "add_work_note", text, Effect::Add(WRITE), plan)
-        .sketched(|args: Note| Ok(sketch(INCIDENT.table, Some(&args.number), &args.given())))
+        .sketched(|args: Note, _| Ok(sketch(INCIDENT.table, Some(&args.number), &args.given())))
 }

@@ -7,7 +7,6 @@ mod impact;
 mod incident_writes;
 mod knowledge;
 mod people;
-mod requests;
 mod similar;
 mod tickets;
 mod trends;
@@ -28,7 +27,7 @@ pub(super) fn tools() -> Vec<Tool> {
         incident_writes::add_work_note(),
         tickets::get_change_request(),
         tickets::list_change_requests(),
-        requests::get_service_request(),
+        tickets::get_service_request(),
         tickets::list_service_requests(),
         cmdb::get_configuration_item(),
         cmdb::find_configuration_items(),

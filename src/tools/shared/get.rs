@@ -40,7 +40,7 @@ impl GetArgs {
             (None, None) => {
                 let schema = session.schema(table).await?;
                 let own = schema.columns.iter().filter(|(name, _)| name.starts_with("u_")).take(60);
-                Ok(default.with(own.map(|(name, column)| (name.as_str(), column))))
+                default.with(own.map(|(name, column)| (name.as_str(), column))).and_site(session, table).await
             }
         }
     }

@@ -1,6 +1,8 @@
 //! The kinds of ticket, as data: where they live and which fields show by default.
 
-use crate::servicenow::Layout;
+use crate::error::{Error, Result};
+use crate::servicenow::{Layout, Session};
+use crate::text::same;
 
 #[derive(Debug)]
 pub struct Kind {
@@ -11,7 +13,33 @@ pub struct Kind {
     pub detailed: &'static [&'static str],
 }
 
+/// The tables that a site file's additions are described for, in a tool that takes any ticket.
+pub const TICKET_TABLES: &[&str] =
+    &["incident", "change_request", "problem", "sc_request", "sc_req_item", "sc_task", "change_task"];
+
 impl Kind {
+    pub fn of(table: &str) -> &'static Self {
+        [&INCIDENT, &CHANGE, &PROBLEM, &REQUEST, &ITEM].into_iter().find(|kind| kind.table == table).unwrap_or(&TASK)
+    }
+
+    /// The table of tasks that people mean by `typed`.
+    pub async fn table_named(session: &Session, typed: &str) -> Result<String> {
+        let usual = [
+            ("change", CHANGE.table),
+            ("request", REQUEST.table),
+            ("requested item", ITEM.table),
+            ("catalog task", "sc_task"),
+        ];
+        let usual = usual.into_iter().find(|(words, _)| same(words, &typed.replace('_', " "))).map(|(_, table)| table);
+        let table = session.table_named(usual.unwrap_or(typed)).await.map_err(|error| error.about("kind"))?;
+        if !session.schema(&table).await?.has("opened_at") {
+            return Err(Error::invalid(format!(
+                "kind: {table} is not a kind of ticket, such as problem or catalog task."
+            )));
+        }
+        Ok(table)
+    }
+
     pub fn brief(&self) -> Layout {
         Layout::standard(self.table, self.listed)
     }

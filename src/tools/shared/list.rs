@@ -48,7 +48,7 @@ impl Filters {
 
     /// Like [`Self::any_of`] for `state`, where `open` means all that still needs work.
     pub fn state(self, table: &str, values: Option<Vec<String>>) -> Self {
-        if !values.as_deref().is_some_and(|values| matches!(values, [only] if same(only, "open"))) {
+        if !values.as_deref().is_some_and(is_open) {
             return self.any_of("state", values);
         }
         Self(self.0.and_query(Query::open(table)))
@@ -74,6 +74,10 @@ impl Filters {
         let (checked, search) = futures::try_join!(session.check(table, typed), search)?;
         Ok(search.and_query(checked))
     }
+}
+
+pub(super) fn is_open(states: &[String]) -> bool {
+    matches!(states, [only] if same(only, "open"))
 }
 
 /// One page of a listing, and the way to the next.
@@ -176,7 +180,7 @@ impl Listing<'_> {
         let layout = async {
             match &args.fields {
                 Some(fields) => Box::pin(Layout::asked(session, table, fields)).await,
-                None => Ok(layout),
+                None => layout.and_site(session, table).await,
             }
         };
         let query = ordered.checked(session, table, args.text.as_deref(), args.query.as_deref());

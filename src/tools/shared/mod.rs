@@ -3,12 +3,14 @@
 mod get;
 mod kinds;
 mod list;
+mod request;
 mod tickets;
 mod write;
 
 pub use self::get::{GetArgs, Got, get};
-pub use self::kinds::{CHANGE, INCIDENT, ITEM, Kind, PROBLEM, REQUEST, TASK};
+pub use self::kinds::{CHANGE, INCIDENT, ITEM, Kind, PROBLEM, REQUEST, TASK, TICKET_TABLES};
 pub use self::list::{Filters, ListArgs, Listing, Paging};
+pub use self::request::service_request;
 pub use self::tickets::{APPROVALS, Attached, CATALOG_TASKS, NumberArgs, TicketFilters};
 pub use self::write::{classes_of, insert_plan, show_destination, sketch, update_plan};
 use crate::Object;

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::list::is_open;
 use super::{Filters, GetArgs, Got, Kind, Listing, object};
 use crate::Object;
 use crate::error::Result;
@@ -36,6 +37,10 @@ pub struct TicketFilters {
 }
 
 impl TicketFilters {
+    pub fn names_states(&self) -> bool {
+        self.state.as_deref().is_some_and(|states| !is_open(states))
+    }
+
     pub fn filters(self, table: &str) -> Filters {
         Filters::default()
             .state(table, self.state)

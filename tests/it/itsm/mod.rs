@@ -7,7 +7,7 @@ mod paging;
 mod queries;
 mod reads;
 mod replies;
-mod round_trips;
+pub mod round_trips;
 mod times;
 mod writes;
 

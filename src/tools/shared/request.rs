@@ -2,31 +2,24 @@
 
 use serde_json::Value;
 
+use super::{APPROVALS, CATALOG_TASKS, Got, ITEM, NumberArgs, REQUEST, TASK, get, object};
 use crate::Object;
 use crate::error::{Code, Result};
 use crate::servicenow::query::{Query, Term};
 use crate::servicenow::{Layout, Locator, Row, Session};
-use crate::tools::shared::{APPROVALS, CATALOG_TASKS, Got, ITEM, NumberArgs, REQUEST, TASK, get, object};
-use crate::tools::{Context, Tool, Toolset};
 
 const MOST_ITEMS: usize = 50;
 
-pub(super) fn get_service_request() -> Tool {
-    let text =
-        "A request (REQ) with its items, or one item (RITM), with variables, tasks and approvals. Also a catalog task.";
-    Tool::read(Toolset::Itsm, "get_service_request", text, run)
-}
-
-async fn run(cx: Context, NumberArgs { number, get: args }: NumberArgs) -> Result<Value> {
+pub async fn service_request(cx: &Session, NumberArgs { number, get: args }: &NumberArgs) -> Result<Value> {
     // Prefixes are each site's own choice, so the number does not say which table it is in.
-    let locator = cx.locator(&number)?;
+    let locator = cx.locator(number)?;
     let task = TASK.full().and(Layout::standard("sc_task", &["request_item", "request"]));
     let kinds = [(REQUEST.table, REQUEST.full()), (ITEM.table, ITEM.full()), ("sc_task", task)];
     let look = async |(table, default): &(&str, Layout)| {
-        let layout = if args.wants_all() { args.layout(&cx, table, default.clone()).await? } else { Layout::default() };
+        let layout = if args.wants_all() { args.layout(cx, table, default.clone()).await? } else { Layout::default() };
         Ok((cx.rows(layout.select(table, locator.term("number")), 2).await?.rows, layout))
     };
-    let (found, items) = futures::join!(futures::future::join_all(kinds.iter().map(look)), items_of(&cx, &locator));
+    let (found, items) = futures::join!(futures::future::join_all(kinds.iter().map(look)), items_of(cx, &locator));
 
     let mut matches = Vec::new();
     for ((table, _), outcome) in kinds.iter().zip(found) {
@@ -39,19 +32,19 @@ async fn run(cx: Context, NumberArgs { number, get: args }: NumberArgs) -> Resul
     let Some((table, layout, row)) = matches.pop().filter(|_| matches.is_empty()) else {
         // The plain look-up says whether it is missing, ambiguous or another kind of ticket.
         let table = matches.first().map_or(ITEM.table, |(table, ..)| table);
-        cx.find(table, &number, &[]).await?;
+        cx.find(table, number, &[]).await?;
         return Err(Code::MultipleMatches.error("Several records have this number. Give a sys_id or a link."));
     };
     if !args.wants_all() {
-        return Ok(get(&cx, table, row.sys_id(), layout, &args).await?.finish(Object::new()));
+        return Ok(get(cx, table, row.sys_id(), layout, args).await?.finish(Object::new()));
     }
-    let mut got = args.show(&cx, table, &layout, row).await?;
+    let mut got = args.show(cx, table, &layout, row).await?;
     let beside = match table {
         "sc_request" => {
             let items =
                 got.gaps.rows("items", items, "list them with list_service_requests and query request=<number>")?;
             let ids: Vec<_> = items.iter().map(Row::sys_id).collect();
-            let mut details = details(&cx, &ids, &mut got).await?.into_iter();
+            let mut details = details(cx, &ids, &mut got).await?.into_iter();
             let (identity, layout) = (cx.identity().await?, item_layout());
             let mut show = |item: &Row| {
                 let mut shown = layout.listed(item, &identity.clock, &mut got.gaps);
@@ -66,7 +59,7 @@ async fn run(cx: Context, NumberArgs { number, get: args }: NumberArgs) -> Resul
         _ => {
             let item = got.row.value(if table == ITEM.table { "sys_id" } else { "request_item" }).to_owned();
             let ids: Vec<_> = Some(item.as_str()).filter(|id| !id.is_empty()).into_iter().collect();
-            details(&cx, &ids, &mut got).await?.swap_remove(0)
+            details(cx, &ids, &mut got).await?.swap_remove(0)
         }
     };
     Ok(got.finish(beside))
