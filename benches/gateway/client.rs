@@ -42,11 +42,17 @@ pub struct Client {
     http: reqwest::Client,
     url: reqwest::Url,
     session: Option<String>,
+    /// Sent in place of a user's demo token.
+    token: Option<String>,
 }
 
 impl Client {
+    pub fn with_token(server: &str, token: &str) -> Self {
+        Self { http: http(), url: format!("{server}/mcp").parse().unwrap(), session: None, token: Some(token.into()) }
+    }
+
     pub async fn connect(server: &str) -> Self {
-        let mut client = Self { http: http(), url: format!("{server}/mcp").parse().unwrap(), session: None };
+        let mut client = Self { token: None, ..Self::with_token(server, "") };
         let reply = client.post("agent", initialize().to_string()).await;
         client.session = reply.headers().get("mcp-session-id").map(|id| id.to_str().unwrap().into());
         reply.bytes().await.unwrap();
@@ -68,7 +74,7 @@ impl Client {
         let request = self
             .http
             .post(self.url.clone())
-            .bearer_auth(format!("demo-{user}"))
+            .bearer_auth(self.token.clone().unwrap_or_else(|| format!("demo-{user}")))
             .header("mcp-protocol-version", REVISION);
         let request =
             request.header("content-type", "application/json").header("accept", "application/json, text/event-stream");

@@ -2,12 +2,14 @@
 
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a benchmark that cannot run should stop")]
 
+mod bridge;
 mod calls;
 mod client;
 mod load;
 mod process;
 mod quality;
 mod rivals;
+mod sign_in;
 mod tools;
 mod upstream;
 
@@ -15,7 +17,7 @@ mod upstream;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SECTIONS: [&str; 5] = ["list", "load", "small", "large", "quality"];
+const SECTIONS: [&str; 7] = ["list", "load", "sign_in", "bridge", "small", "large", "quality"];
 
 #[tokio::main]
 async fn main() {
@@ -33,6 +35,8 @@ async fn main() {
         match section {
             "list" => rivals::run().await,
             "load" => load::run().await,
+            "sign_in" => sign_in::run().await,
+            "bridge" => bridge::run().await,
             "small" => tools::small(&tools).await,
             "large" => tools::large(&tools, seed).await,
             _ => quality::run(seed).await,

@@ -12,7 +12,11 @@ pub fn free_port() -> u16 {
 /// The gateway's binary with every toolset and gate open. `SNOWGATE_BIN` names another build.
 pub fn snowgate(instance: &str) -> Command {
     let mut command = Command::new(std::env::var("SNOWGATE_BIN").unwrap_or(env!("CARGO_BIN_EXE_snowgate").into()));
-    command.env_clear().env("SERVICENOW_INSTANCE_URL", instance).env("SNOWGATE_TOOLSETS", "all");
+    command
+        .env_clear()
+        .env("SERVICENOW_INSTANCE_URL", instance)
+        .env("SNOWGATE_TOOLSETS", "all")
+        .env("SNOWGATE_BRIDGE", "off");
     command.env("HOME", env!("CARGO_TARGET_TMPDIR")).current_dir(env!("CARGO_TARGET_TMPDIR"));
     for class in ["CODE", "DELETE", "SCRIPT", "RAW", "DEPLOY"] {
         command.env(format!("SNOWGATE_GATE_{class}"), "auto");
@@ -29,8 +33,16 @@ pub struct Server {
 
 impl Server {
     pub async fn gateway(instance: &str) -> Self {
+        Self::gateway_with(instance, &[]).await
+    }
+
+    pub async fn gateway_with(instance: &str, settings: &[(&str, &str)]) -> Self {
         let (mut command, port) = (snowgate(instance), free_port());
-        command.arg("serve").env("PORT", port.to_string()).env("SNOWGATE_METRICS_PORT", free_port().to_string());
+        command
+            .envs(settings.iter().copied())
+            .arg("serve")
+            .env("PORT", port.to_string())
+            .env("SNOWGATE_METRICS_PORT", free_port().to_string());
         Self::start(command.env("SNOWGATE_RATE_LIMIT", "100000000").env("SNOWGATE_UPSTREAM_CONCURRENCY", "2048"), port)
             .await
     }
