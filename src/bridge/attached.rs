@@ -127,7 +127,9 @@ impl Attached {
         let body = read_body(&mut response, MAX_FRAME_BYTES).await.map_err(|_| gone())?;
         let mut reply: Value = serde_json::from_slice(&body).ok().filter(Value::is_object).ok_or_else(gone)?;
         match reply["status"].as_str() {
-            Some("success") => Ok(reply["result"].take()),
+            Some("success") if reply["result"].is_object() => Ok(reply["result"].take()),
+            // A script that the tab ran from its review card may come back as bare text.
+            Some("success") => Ok(json!({"output": reply["result"].take()})),
             // A refusal without our id is of our token: another host has the port now.
             _ if response.status() == 401 && reply["id"].is_null() => Err(gone().not_started()),
             _ => Err(Fault::of(&reply, "E_COMMAND_FAILED")),

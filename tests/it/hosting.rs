@@ -204,3 +204,18 @@ async fn a_dead_token_is_a_401_and_other_failures_are_tool_errors() {
     assert_eq!(throttled.status, 200);
     throttled.error("E_RATE_LIMITED");
 }
+
+#[tokio::test]
+async fn progress_comes_ahead_of_the_result_and_only_when_asked_for() {
+    let world = World::with(&[("SNOWGATE_TOOLSETS", "dev")]).await;
+    let admin = world.user("admin");
+    let mut params = json!({"name": "search_scripts", "arguments": {"text": "IncidentRouting"}});
+    assert_eq!(admin.rpc("tools/call", params.clone()).await.header("content-type"), "application/json");
+    params["_meta"] = json!({"progressToken": "p"});
+    for outcome in [admin.rpc("tools/call", params.clone()).await, admin.modern("tools/call", params).await] {
+        outcome.ok();
+        let reports = outcome.notifications.iter().map(|it| &it["params"]).filter(|it| it["progressToken"] == "p");
+        let reports: Vec<_> = reports.map(|it| it["progress"].as_f64().unwrap()).collect();
+        assert!(!reports.is_empty() && reports.is_sorted_by(|a, b| a < b), "{reports:?}");
+    }
+}

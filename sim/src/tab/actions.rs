@@ -109,7 +109,11 @@ async fn search(fetch: &Fetch, term: &str, options: &Value) -> Value {
     let mut results = Vec::new();
     for table in &tables {
         let rows = fetch
-            .json("GET", &format!("/api/now/table/{table}?sysparm_fields=sys_id,name,active,script"), &Value::Null)
+            .json(
+                "GET",
+                &format!("/api/now/table/{table}?sysparm_fields=sys_id,sys_class_name,name,active,script"),
+                &Value::Null,
+            )
             .await;
         let hit = |row: &Value| {
             let lines = row["script"]
@@ -121,7 +125,7 @@ async fn search(fetch: &Fetch, term: &str, options: &Value) -> Value {
                 lines.map(|(line, number)| json!({"lineNumber": number, "content": line, "isMatch": true})).collect();
             let matches =
                 json!([{"field": "script", "fieldLabel": "Script", "matchingWords": [term], "lineMatches": lines}]);
-            (!lines.is_empty()).then(|| json!({"sysId": row["sys_id"], "name": row["name"], "sysClassName": table, "active": row["active"] == "true", "matches": matches}))
+            (!lines.is_empty()).then(|| json!({"sysId": row["sys_id"], "name": row["name"], "sysClassName": row["sys_class_name"], "active": row["active"] == "true", "matches": matches}))
         };
         let limit = options["limit"].as_u64().unwrap_or(50) as usize;
         let hits: Vec<_> =

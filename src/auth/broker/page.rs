@@ -1,6 +1,7 @@
 //! The two pages that a person sees: the question, and the reason why a sign-in cannot go on.
 
 use axum::response::{Html, IntoResponse, Response};
+use html_escape::encode_text as escape;
 use http::StatusCode;
 use http::header::{CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_FRAME_OPTIONS};
 use url::Url;
@@ -85,8 +86,4 @@ fn page(title: &str, body: &str) -> Response {
     );
     ([(CONTENT_SECURITY_POLICY, POLICY), (X_FRAME_OPTIONS, "DENY"), (REFERRER_POLICY, "no-referrer")], Html(html))
         .into_response()
-}
-
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

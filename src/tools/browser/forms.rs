@@ -10,7 +10,7 @@ use super::{SAVES, page_classes, unsure};
 use crate::Object;
 use crate::error::{Code, Error, Result};
 use crate::servicenow::schema::Type;
-use crate::servicenow::secrets::MASK;
+use crate::servicenow::secrets::{MASK, mask_xml};
 use crate::servicenow::{Cell, Form, FormField, Layout, Row, Session, Writer};
 use crate::text::{brief, quoted, same, suggestion};
 use crate::tools::shared::object;
@@ -75,7 +75,8 @@ impl Seen {
                 column.kind = Type::Secret;
             }
             let cell = saved.unwrap_or(Cell { value: &field.value, display: &field.label, link: "" });
-            (name.clone(), Layout::show(name, &column, cell, &identity.clock).into())
+            let shown = Layout::show(name, &column, cell, &identity.clock);
+            (name.clone(), if name == "payload" { mask_xml(&shown) } else { shown }.into())
         };
         Ok(Self { shown: form.fields.iter().map(show).collect(), form, stored })
     }
