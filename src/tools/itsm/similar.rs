@@ -64,14 +64,18 @@ pub(super) async fn similar(session: &Session, subject: &Row, text: &str, limit:
         ));
     }
     let (layout, ci) = (Layout::standard("incident", SHOWN), subject.value("cmdb_ci"));
-    let in_title = Query::default().and_any(words.iter().map(|word| Term::contains("short_description", stem(word))));
+    let in_title = || words.iter().map(|word| Term::contains("short_description", stem(word)));
     // Nothing rests on the text index: were its term dropped, those rows would only rank too low to show.
     let mut sources = vec![
         ("candidates_by_text", Query::from(Term::eq(BEST_WORDS, words.join(" "))).by_relevance()),
-        ("candidates_by_title", in_title.clone().newest_first("opened_at")),
+        ("candidates_by_title", Query::default().and_any(in_title()).newest_first("opened_at")),
     ];
     if !ci.is_empty() {
-        sources.push(("candidates_by_ci", in_title.and(Term::eq("cmdb_ci", ci)).newest_first("opened_at")));
+        // The same fault may be told in quite other words.
+        let category = Some(subject.value("category")).filter(|category| !category.is_empty());
+        let alike = in_title().chain(category.map(|category| Term::eq("category", category)));
+        sources
+            .push(("candidates_by_ci", Query::from(Term::eq("cmdb_ci", ci)).and_any(alike).newest_first("opened_at")));
     }
     let read = |(_, query): &(_, Query)| {
         session.rows(layout.select("incident", query.clone()).also(COMPARED.iter().copied()), CANDIDATES_PER_SOURCE)
@@ -87,9 +91,12 @@ pub(super) async fn similar(session: &Session, subject: &Row, text: &str, limit:
     }
     candidates.shift_remove(subject.sys_id());
 
-    let bags: Vec<_> =
-        candidates.values().map(|row| Bag::new(row.value("short_description"), row.value("description"))).collect();
-    let likeness = compare(&Bag::new(&title, subject.value("description")), &bags);
+    // Where CIs are compared, their names must not count again as text, or any two tickets on one CI would look alike.
+    let bag = |title: &str, row: &Row| {
+        Bag::new(title, row.value("description")).without(if ci.is_empty() { "" } else { row.label("cmdb_ci") })
+    };
+    let bags: Vec<_> = candidates.values().map(|row| bag(row.value("short_description"), row)).collect();
+    let likeness = compare(&bag(&title, subject), &bags);
     let mut ranked = Vec::new();
     for (row, (text_score, shared)) in
         candidates.values().zip(likeness).filter(|(_, (score, _))| *score >= LEAST_TEXT_SCORE)

@@ -52,12 +52,21 @@ pub struct Bag(BTreeMap<String, (f64, String)>);
 impl Bag {
     pub fn new(title: &str, body: &str) -> Self {
         let mut bag = Self::default();
-        for (text, weight) in [(body, 0.4), (title, 1.0)] {
+        for (text, weight) in [(body, 0.6), (title, 1.0)] {
             for word in words(text) {
                 bag.0.insert(fold(stem(&word)), (weight, word));
             }
         }
         bag
+    }
+
+    /// Leaves out the words of `name`, unless they are all that there is.
+    pub fn without(mut self, name: &str) -> Self {
+        let stems: Vec<_> = words(name).iter().map(|word| fold(stem(word))).collect();
+        if self.0.keys().any(|stem| !stems.contains(stem)) {
+            self.0.retain(|stem, _| !stems.contains(stem));
+        }
+        self
     }
 }
 
