@@ -59,20 +59,44 @@ pub fn visible(line: &str) -> String {
     })
 }
 
-/// The length of a value as compact JSON.
-pub fn json_len(value: &impl serde::Serialize) -> usize {
-    struct Count(usize);
-    impl std::io::Write for Count {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 += bytes.len();
-            Ok(bytes.len())
-        }
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
+/// The length of a value as compact JSON, without writing it.
+pub fn json_len(value: &(impl JsonLen + ?Sized)) -> usize {
+    value.json_len()
+}
+
+pub trait JsonLen {
+    fn json_len(&self) -> usize;
+}
+
+impl JsonLen for str {
+    fn json_len(&self) -> usize {
+        2 + self.bytes().map(escaped_len).sum::<usize>()
+    }
+}
+
+impl JsonLen for crate::Object {
+    fn json_len(&self) -> usize {
+        1 + self.iter().map(|(key, item)| key.json_len() + item.json_len() + 2).sum::<usize>().max(1)
+    }
+}
+
+impl JsonLen for serde_json::Value {
+    fn json_len(&self) -> usize {
+        match self {
+            Self::String(text) => text.json_len(),
+            Self::Array(items) => 1 + items.iter().map(|item| item.json_len() + 1).sum::<usize>().max(1),
+            Self::Object(map) => map.json_len(),
+            scalar => scalar.to_string().len(),
         }
     }
-    let mut count = Count(0);
-    serde_json::to_writer(&mut count, value).map_or(0, |()| count.0)
+}
+
+fn escaped_len(byte: u8) -> usize {
+    match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 8 | 12 => 2,
+        ..0x20 => 6,
+        _ => 1,
+    }
 }
 
 /// Reads a yes or a no in any of its usual spellings.
@@ -94,15 +118,11 @@ pub fn fold(text: &str) -> String {
 /// The start of `text`, such that it takes at most `bytes` bytes as a JSON string.
 pub fn json_head(text: &str, bytes: usize) -> &str {
     let mut used = 0;
-    let over = |&(_, c): &(usize, char)| {
-        used += match c {
-            '"' | '\\' | '\n' | '\r' | '\t' => 2,
-            '\0'..'\u{20}' => 6,
-            _ => c.len_utf8(),
-        };
+    let over = |byte: u8| {
+        used += escaped_len(byte);
         used > bytes
     };
-    text.char_indices().find(over).map_or(text, |(end, _)| &text[..end])
+    head(text, text.bytes().position(over).unwrap_or(text.len()))
 }
 
 /// An object without the entries that are empty.

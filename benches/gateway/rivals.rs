@@ -72,7 +72,7 @@ pub async fn run() {
     let targets = [replay.fetched.lock().iter().find(|target| target.contains("/table/incident")).unwrap().clone()];
     if std::env::var_os("NO_RIVALS").is_none() {
         let code = "from servicenow_mcp.cli import main; main()";
-        let flags = ["--transport", "streamable-http", "--host", "127.0.0.1"];
+        let flags = ["--transport", "streamable-http", "--host", "127.0.0.1", "--mcp-static-tokens", "demo-agent"];
         let server = python_server("mcp-server-servicenow==0.9.2", code, &replay.url, "--port", &flags).await;
         let arguments = json!({"table_name": "incident", "fields": FIELDS, "limit": 10, "order_by": "-opened_at", "display_value": "true", "response_format": "concise"});
         contenders.push(Contender::new("mcp-server-servicenow 0.9.2", server, "list_records", arguments).await);

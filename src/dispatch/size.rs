@@ -11,7 +11,7 @@ const SHORTEST_CUT: usize = 600;
 
 /// Serialises `json`, first cutting its largest parts if it must. `incomplete` names each cut.
 pub(super) fn fit(json: &mut Value) -> String {
-    let mut text = json.to_string();
+    let mut text = written(json);
     while text.len() >= MAX_RESULT_BYTES {
         let mut path = Vec::new();
         if !shrink(json, text.len() - MAX_RESULT_BYTES + 400, &mut path) {
@@ -20,7 +20,7 @@ pub(super) fn fit(json: &mut Value) -> String {
         }
         json["incomplete"][path.join(".")] =
             "cut to fit 50 KB; ask for fewer fields or records to read the rest".into();
-        text = json.to_string();
+        text = written(json);
     }
     text
 }
@@ -35,7 +35,7 @@ fn shrink(value: &mut Value, excess: usize, path: &mut Vec<String>) -> bool {
         }
         Value::Object(map) => {
             let parts = map.iter_mut().filter(|(key, _)| !path.is_empty() || *key != "incomplete");
-            parts.max_by_key(|(_, part)| json_len(part)).is_some_and(|(key, part)| {
+            parts.max_by_key(|(_, part)| json_len(&**part)).is_some_and(|(key, part)| {
                 path.push(key.clone());
                 shrink(part, excess, path)
             })
@@ -51,4 +51,11 @@ fn shrink(value: &mut Value, excess: usize, path: &mut Vec<String>) -> bool {
         },
         _ => false,
     }
+}
+
+/// Faster than `to_string`, which goes through a formatter and starts with a small buffer.
+fn written(json: &Value) -> String {
+    let mut bytes = Vec::with_capacity(4_096);
+    serde_json::to_writer(&mut bytes, json).ok();
+    String::from_utf8(bytes).unwrap_or_default()
 }

@@ -1,5 +1,7 @@
 //! Which fields a result shows, and how each is written: labels, ISO times, journals as entries, cuts that say so.
 
+use std::sync::Arc;
+
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
@@ -28,7 +30,8 @@ enum Show {
 
 #[derive(Debug, Clone, Default)]
 pub struct Layout {
-    fields: Vec<(String, Show)>,
+    /// Shared, so that a layout which is kept can be handed out cheaply.
+    fields: Arc<Vec<(String, Show)>>,
 }
 
 /// Where to read on in one long field: a byte of its text, or an entry of its journal and a byte of that.
@@ -75,11 +78,15 @@ impl Layout {
         let show = |field: &str| match field.split_once('.') {
             None => schema.get(field).map(|column| Show::of(field, column)),
             Some((reference, rest)) => match &schema.get(reference)?.kind {
-                Type::Reference(next) => Self::standard(next, &[rest]).fields.pop().map(|(_, show)| show),
+                Type::Reference(next) => Self::standard(next, &[rest]).fields.first().map(|(_, show)| *show),
                 _ => None,
             },
         };
-        Self { fields: fields.iter().map(|field| ((*field).into(), show(field).unwrap_or(Show::Label))).collect() }
+        Self {
+            fields: Arc::new(
+                fields.iter().map(|field| ((*field).into(), show(field).unwrap_or(Show::Label))).collect(),
+            ),
+        }
     }
 
     /// For fields that a caller named, each of which must exist.
@@ -95,7 +102,7 @@ impl Layout {
     /// Adds the fields that are not there yet.
     pub fn with<'a>(self, columns: impl IntoIterator<Item = (&'a str, &'a Column)>) -> Self {
         self.and(Self {
-            fields: columns.into_iter().map(|(name, column)| (name.into(), Show::of(name, column))).collect(),
+            fields: Arc::new(columns.into_iter().map(|(name, column)| (name.into(), Show::of(name, column))).collect()),
         })
     }
 
@@ -110,9 +117,9 @@ impl Layout {
     }
 
     pub fn and(mut self, other: Self) -> Self {
-        for field in other.fields {
+        for field in Arc::unwrap_or_clone(other.fields) {
             if self.fields.iter().all(|(name, _)| *name != field.0) {
-                self.fields.push(field);
+                Arc::make_mut(&mut self.fields).push(field);
             }
         }
         self
@@ -120,7 +127,7 @@ impl Layout {
 
     /// Shows values as stored: sys_ids, choice values, class names and HTML.
     pub fn stored(mut self) -> Self {
-        for (_, show) in &mut self.fields {
+        for (_, show) in Arc::make_mut(&mut self.fields) {
             if matches!(show, Show::Label | Show::Html) {
                 *show = Show::Stored;
             }
@@ -194,9 +201,9 @@ impl Layout {
         from: Option<&Continuation>,
         mut on_cut: impl FnMut(&str, String),
     ) -> Object {
-        let mut record = Object::with_capacity(self.fields.len() + 2);
+        let mut record = Object::with_capacity(self.fields.len());
         let mut hidden = Vec::new();
-        for (field, show) in &self.fields {
+        for (field, show) in self.fields.iter() {
             let Some(cell) = row.get(field) else {
                 // A dot-walk through an empty reference is empty, however it arrives.
                 let through_empty = field

@@ -34,8 +34,11 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(select: &Select, now: Timestamp, position: Position) -> Result<Self> {
-        let parts = [select.table.clone(), select.query.encode()?, format!("{now}{position:?}")];
-        Ok(Self { now, position, seal: Digest::of(parts).hex(3) })
+        let unsealed = Self { now, position, seal: String::new() };
+        Ok(Self {
+            seal: Digest::of([&select.table, &select.query.encode()?, &unsealed.to_string()]).hex(3),
+            ..unsealed
+        })
     }
 
     /// The position, provided that `select` is the listing which the cursor came from.

@@ -24,7 +24,7 @@ const CANCELLED: &str = "Transaction cancelled";
 /// The `result` of a reply that [`judge`] has passed.
 pub fn result<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
     // Checking the encoding once for the whole body is faster than once for each string.
-    match serde_json::from_str::<Envelope<T>>(&String::from_utf8_lossy(&reply.body)) {
+    match serde_json::from_str::<Envelope<T>>(std::str::from_utf8(&reply.body).unwrap_or_default()) {
         Ok(Envelope { result: Some(result), error: None }) => Ok(result),
         _ if says(reply, CANCELLED) => Err(cancelled()),
         Ok(Envelope { error: Some(complaint), .. }) => {

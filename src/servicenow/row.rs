@@ -11,7 +11,8 @@ pub struct Row {
     slots: Vec<Slot>,
 }
 
-type Span = (usize, usize);
+/// A reply is far smaller than 4 GiB.
+type Span = (u32, u32);
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
@@ -40,7 +41,7 @@ impl<'a> Cell<'a> {
 
 impl Row {
     pub fn get(&self, field: &str) -> Option<Cell<'_>> {
-        let named = |slot: &&Slot| self.text.as_bytes().get(slot.name.0..slot.name.1) == Some(field.as_bytes());
+        let named = |slot: &&Slot| (slot.name.1 - slot.name.0) as usize == field.len() && self.span(slot.name) == field;
         self.slots.iter().find(named).map(|slot| self.cell(slot))
     }
 
@@ -84,13 +85,13 @@ impl Row {
     pub fn through(&self, reference: &str) -> Self {
         let below = |slot: &Slot| {
             let rest = self.span(slot.name).strip_prefix(reference)?.strip_prefix('.')?;
-            Some(Slot { name: (slot.name.1 - rest.len(), slot.name.1), ..*slot })
+            Some(Slot { name: (slot.name.1 - rest.len() as u32, slot.name.1), ..*slot })
         };
         Self { text: self.text.clone(), slots: self.slots.iter().filter_map(below).collect() }
     }
 
     fn span(&self, (start, end): Span) -> &str {
-        self.text.get(start..end).unwrap_or_default()
+        self.text.get(start as usize..end as usize).unwrap_or_default()
     }
 
     fn cell(&self, slot: &Slot) -> Cell<'_> {
@@ -120,7 +121,7 @@ impl<'de> Visitor<'de> for RowVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Row, A::Error> {
-        let mut row = Row { text: String::with_capacity(640), slots: Vec::with_capacity(12) };
+        let mut row = Row { text: String::with_capacity(512), slots: Vec::with_capacity(10) };
         while let Some(key) = map.next_key_seed(Append(&mut row.text))? {
             let slot = map.next_value_seed(Append(&mut row.text))?;
             row.slots.push(Slot { name: key.value, ..slot });
@@ -144,9 +145,9 @@ struct Append<'a>(&'a mut String);
 
 impl Append<'_> {
     fn push<E>(self, text: &str) -> Result<Slot, E> {
-        let start = self.0.len();
+        let start = self.0.len() as u32;
         self.0.push_str(text);
-        Ok(Slot { value: (start, self.0.len()), ..Slot::default() })
+        Ok(Slot { value: (start, self.0.len() as u32), ..Slot::default() })
     }
 }
 

@@ -129,6 +129,16 @@ fn a_row_keeps_any_text_in_any_shape() {
 }
 
 #[test]
+fn sizes_are_measured_as_json_is_written() {
+    check(1_000, (any::<String>(), "[\\x00-\\x7fé]{0,30}", 0..60usize), |(key, text, room)| {
+        let value = json!({key: [text, null, -1.5, true, [], {}], "b": {"c": text}});
+        prop_assert_eq!(snowgate::text::json_len(&value), value.to_string().len());
+        prop_assert!(json!(snowgate::text::json_head(&text, room)).to_string().len() <= room + 2);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_cursor_is_read_whole_or_refused() {
     check(2_000, "[0-9a-f_:+é-]{0,40}", |text| {
         if let Ok(cursor) = text.parse::<Cursor>() {

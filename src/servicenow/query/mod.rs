@@ -220,7 +220,10 @@ impl Query {
     pub fn and_query(mut self, other: Self) -> Self {
         let both =
             |ours: &Vec<Clause>| other.parts.iter().map(|theirs| [&ours[..], theirs].concat()).collect::<Vec<_>>();
-        self.parts = self.parts.iter().flat_map(both).collect();
+        match (&mut self.parts[..], &other.parts[..]) {
+            ([ours], [theirs]) => ours.extend_from_slice(theirs),
+            _ => self.parts = self.parts.iter().flat_map(both).collect(),
+        }
         self.order.extend(other.order);
         self
     }

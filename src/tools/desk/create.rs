@@ -43,7 +43,7 @@ struct Args {
 pub(super) fn create_ticket() -> Tool {
     let text = "Create a problem, linked to its incidents, or a change, also from a standard template. Previews until confirm is true.";
     Tool::write(Toolset::Desk, "create_ticket", text, Effect::Add(&[Class::Write]), plan)
-        .about(&[PROBLEM.table, CHANGE.table])
+        .about(&["problem", "change_request"])
 }
 
 async fn plan(cx: Context, args: Args) -> Result<Plan> {

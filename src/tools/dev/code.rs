@@ -43,7 +43,7 @@ pub async fn run_script(cx: Context, args: RunArgs) -> Result<Plan> {
 
 fn report(session: &Session, ran: Ran, asked: &str) -> Result<Value> {
     let (output, mut gaps) = (ran.output.join("\n"), Gaps::default());
-    if json_len(&output) > OUTPUT_BYTES {
+    if json_len(output.as_str()) > OUTPUT_BYTES {
         gaps.add("output", "cut; the record at url has all of it");
     }
     let messages: Vec<_> = ran.messages.iter().take(10).map(|message| brief(message, 300)).collect();

@@ -72,7 +72,7 @@ pub(super) fn create_incident() -> Tool {
         insert_plan(&cx, Insert::prepare(&cx, INCIDENT.table, args.given(), INCIDENT.written()).await?).await
     }
     let text = "Create an incident; the caller defaults to me. Previews until confirm is true.";
-    Tool::write(Toolset::Itsm, "create_incident", text, Effect::Add(WRITE), plan).about(&[INCIDENT.table]).sketched(
+    Tool::write(Toolset::Itsm, "create_incident", text, Effect::Add(WRITE), plan).about(&["incident"]).sketched(
         |args: Create, site| {
             let mut given = args.given();
             site.complete(INCIDENT.table, &mut given, |_| true)?;

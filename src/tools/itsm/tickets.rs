@@ -8,7 +8,7 @@ use crate::Object;
 use crate::error::Result;
 use crate::servicenow::query::Op;
 use crate::tools::shared::{
-    CHANGE, Filters, INCIDENT, ITEM, ListArgs, NumberArgs, REQUEST, TicketFilters, get, service_request,
+    CHANGE, Filters, INCIDENT, ITEM, ListArgs, NumberArgs, TicketFilters, get, service_request,
 };
 use crate::tools::{Context, Tool, Toolset};
 
@@ -17,7 +17,7 @@ pub(super) fn get_incident() -> Tool {
         Ok(get(&cx, INCIDENT.table, &number, INCIDENT.full(), &args).await?.finish(Object::new()))
     }
     Tool::read(Toolset::Itsm, "get_incident", "One incident, with its work notes and comments.", run)
-        .about(&[INCIDENT.table])
+        .about(&["incident"])
 }
 
 pub(super) fn get_change_request() -> Tool {
@@ -27,7 +27,7 @@ pub(super) fn get_change_request() -> Tool {
         Ok(got.finish(beside))
     }
     let text = "One change request, with its plans, affected CIs, tasks and approvals.";
-    Tool::read(Toolset::Itsm, "get_change_request", text, run).about(&[CHANGE.table])
+    Tool::read(Toolset::Itsm, "get_change_request", text, run).about(&["change_request"])
 }
 
 pub(super) fn get_service_request() -> Tool {
@@ -36,7 +36,7 @@ pub(super) fn get_service_request() -> Tool {
     async fn run(cx: Context, args: NumberArgs) -> Result<Value> {
         service_request(&cx, &args).await
     }
-    Tool::read(Toolset::Itsm, "get_service_request", text, run).about(&[REQUEST.table, ITEM.table])
+    Tool::read(Toolset::Itsm, "get_service_request", text, run).about(&["sc_request", "sc_req_item"])
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -75,7 +75,7 @@ pub(super) fn list_incidents() -> Tool {
         INCIDENT.listing(args.filters.filters()).run(&cx, args.list).await
     }
     let text = "Incidents, newest first. Give people, groups and CIs by name. active includes resolved ones; state open does not.";
-    Tool::read(Toolset::Itsm, "list_incidents", text, run).about(&[INCIDENT.table])
+    Tool::read(Toolset::Itsm, "list_incidents", text, run).about(&["incident"])
 }
 
 pub(super) fn list_change_requests() -> Tool {
@@ -99,7 +99,7 @@ pub(super) fn list_change_requests() -> Tool {
             filters.compare("start_date", Op::Ge, args.starts_after).compare("start_date", Op::Lt, args.starts_before);
         CHANGE.listing(filters).run(&cx, args.list).await
     }
-    Tool::read(Toolset::Itsm, "list_change_requests", "Change requests, newest first.", run).about(&[CHANGE.table])
+    Tool::read(Toolset::Itsm, "list_change_requests", "Change requests, newest first.", run).about(&["change_request"])
 }
 
 pub(super) fn list_service_requests() -> Tool {
@@ -121,5 +121,5 @@ pub(super) fn list_service_requests() -> Tool {
         "Requested catalog items (RITM) with their REQ, newest first.",
         run,
     )
-    .about(&[ITEM.table])
+    .about(&["sc_req_item"])
 }

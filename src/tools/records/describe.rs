@@ -61,7 +61,7 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
     let (mut fields, mut bytes, mut next) = (Vec::new(), 0, None);
     for (name, column) in chosen.into_iter().filter(|(name, _)| args.cursor.as_deref().is_none_or(|from| *name >= from))
     {
-        let field = describe(&table, name, column, most_choices, dictionary.as_ref());
+        let field = Value::Object(describe(&table, name, column, most_choices, dictionary.as_ref()));
         bytes += json_len(&field);
         if bytes > PAGE_BYTES && !fields.is_empty() && args.fields.is_none() {
             next = Some(name);

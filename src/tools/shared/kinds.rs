@@ -1,5 +1,7 @@
 //! The kinds of ticket, as data: where they live and which fields show by default.
 
+use std::sync::OnceLock;
+
 use crate::error::{Error, Result};
 use crate::servicenow::{Layout, Session};
 use crate::text::same;
@@ -11,6 +13,7 @@ pub struct Kind {
     pub listed: &'static [&'static str],
     /// Added to those when one ticket is read.
     pub detailed: &'static [&'static str],
+    layouts: OnceLock<[Layout; 2]>,
 }
 
 /// The tables that a site file's additions are described for, in a tool that takes any ticket.
@@ -41,7 +44,7 @@ impl Kind {
     }
 
     pub fn brief(&self) -> Layout {
-        Layout::standard(self.table, self.listed)
+        self.layouts()[0].clone()
     }
 
     /// What a write's result shows.
@@ -50,15 +53,26 @@ impl Kind {
     }
 
     pub fn full(&self) -> Layout {
+        self.layouts()[1].clone()
+    }
+
+    fn layouts(&self) -> &[Layout; 2] {
         const LAST: &[&str] =
             &["close_notes", "closed_at", "sys_updated_on", "sys_mod_count", "work_notes", "comments"];
-        self.brief().and(Layout::standard(self.table, self.detailed)).and(Layout::standard(self.table, LAST))
+        self.layouts.get_or_init(|| {
+            [self.listed, &[self.listed, self.detailed, LAST].concat()]
+                .map(|fields| Layout::standard(self.table, fields))
+        })
     }
 }
 
-pub const INCIDENT: Kind = Kind {
+const LISTED: &[&str] =
+    &["number", "short_description", "state", "priority", "assignment_group", "assigned_to", "opened_at"];
+
+pub static INCIDENT: Kind = Kind {
+    layouts: OnceLock::new(),
     table: "incident",
-    listed: &["number", "short_description", "state", "priority", "assignment_group", "assigned_to", "opened_at"],
+    listed: LISTED,
     detailed: &[
         "description",
         "caller_id",
@@ -79,7 +93,8 @@ pub const INCIDENT: Kind = Kind {
     ],
 };
 
-pub const CHANGE: Kind = Kind {
+pub static CHANGE: Kind = Kind {
+    layouts: OnceLock::new(),
     table: "change_request",
     listed: &[
         "number",
@@ -111,7 +126,8 @@ pub const CHANGE: Kind = Kind {
     ],
 };
 
-pub const PROBLEM: Kind = Kind {
+pub static PROBLEM: Kind = Kind {
+    layouts: OnceLock::new(),
     table: "problem",
     listed: &[
         "number",
@@ -134,21 +150,24 @@ pub const PROBLEM: Kind = Kind {
     ],
 };
 
-pub const REQUEST: Kind = Kind {
+pub static REQUEST: Kind = Kind {
+    layouts: OnceLock::new(),
     table: "sc_request",
     listed: &["number", "short_description", "request_state", "requested_for", "opened_at"],
     detailed: &["description", "approval", "opened_by", "price", "due_date"],
 };
 
-pub const ITEM: Kind = Kind {
+pub static ITEM: Kind = Kind {
+    layouts: OnceLock::new(),
     table: "sc_req_item",
     listed: &["number", "short_description", "cat_item", "state", "stage", "request", "requested_for", "opened_at"],
     detailed: &["description", "quantity", "approval", "assignment_group", "assigned_to", "opened_by", "due_date"],
 };
 
 /// Any other kind of task.
-pub const TASK: Kind = Kind {
+pub static TASK: Kind = Kind {
+    layouts: OnceLock::new(),
     table: "task",
-    listed: INCIDENT.listed,
+    listed: LISTED,
     detailed: &["description", "opened_by", "cmdb_ci", "parent", "due_date"],
 };

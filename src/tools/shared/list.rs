@@ -116,10 +116,10 @@ impl Paging {
         let start = self.cursor.map_or(Ok(Position::default()), |cursor| cursor.position(select))?;
         let (mut records, mut bytes) = (Vec::<Value>::new(), 0);
         let take = |row: Row| {
-            let record = show(&row);
+            let record = Value::Object(show(&row));
             bytes += crate::text::json_len(&record);
             let fits = bytes <= PAGE_BYTES || records.is_empty();
-            records.extend(fits.then(|| record.into()));
+            records.extend(fits.then_some(record));
             fits
         };
         let next = session.page(select, start, self.limit, take).await?;
