@@ -5,9 +5,23 @@ use super::{Rows, Session};
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 
+const MOST_LOOKED_UP: usize = 3;
+
 impl Session {
+    /// Notes a sys_id in a filter. A match proves that it exists, so it is looked up only if there is none.
+    pub(super) fn trust_for_now(&self, table: &str, sys_id: &str) {
+        self.0.trusted.lock().push((table.into(), sys_id.into()));
+    }
+
     /// Call this when a caller's query found nothing at all. It costs a round trip once for each shape of query.
     pub async fn confirm_empty(&self, table: &str, query: &Query) -> Result<()> {
+        let trusted = std::mem::take(&mut *self.0.trusted.lock());
+        for (target, sys_id) in trusted.iter().take(MOST_LOOKED_UP) {
+            self.find(target, sys_id, &[])
+                .await
+                .map(drop)
+                .or_else(|error| if error.code == Code::Acl { Ok(()) } else { Err(error) })?;
+        }
         let control = query.made_always_true();
         let shape = control.terms().map(|term| format!("{}{}", term.field, term.op.as_str()));
         let shape = shape.chain(control.order.iter().map(|sort| sort.field.clone())).collect::<Vec<_>>().join(" ");

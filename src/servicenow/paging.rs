@@ -24,6 +24,15 @@ pub struct Position {
     seen: usize,
 }
 
+/// What a page leaves out.
+#[derive(Debug)]
+pub struct Rest {
+    /// Where to go on, if there is more.
+    pub next: Option<Position>,
+    /// Rows were passed that match but are closed to this user.
+    pub hidden: bool,
+}
+
 /// A position as the caller holds it, with the moment that the listing's relative times count from.
 #[derive(Debug, Clone)]
 pub struct Cursor {
@@ -82,16 +91,16 @@ fn wrong_cursor() -> Error {
 }
 
 impl Session {
-    /// Offers `take` up to `limit` rows from `position`, until it declines one. Returns where to go on, if there is more.
+    /// Offers `take` up to `limit` rows from `position`, until it declines one.
     pub async fn page(
         &self,
         select: &Select,
         mut position: Position,
         limit: usize,
         mut take: impl FnMut(Row) -> bool + Send,
-    ) -> Result<Option<Position>> {
+    ) -> Result<Rest> {
         let ordered = select.query.clone().with_stable_order();
-        let mut left = limit;
+        let (mut left, mut hidden) = (limit, false);
         // One more than needed shows whether there is a next page.
         let mut size = if position.seen > 0 { LARGEST_WINDOW } else { (limit + 1).min(LARGEST_WINDOW) };
         for _ in 0..MOST_REQUESTS + limit / LARGEST_WINDOW {
@@ -104,6 +113,7 @@ impl Session {
                     Rows::counted(window.rows, Box::pin(self.total(&select.table, &query)).await?, start.offset, size);
             }
             let visible = window.rows.len();
+            hidden |= window.hidden;
             for (index, row) in window.rows.into_iter().enumerate().skip(start.seen) {
                 let next = match keys(&ordered.order, &row) {
                     Some(after) => Position { after, ..Position::default() },
@@ -113,12 +123,12 @@ impl Session {
                     None => Position { offset: start.offset + index as u64 + 1, seen: 0, ..start.clone() },
                 };
                 if left == 0 || !take(row) {
-                    return Ok(Some(position));
+                    return Ok(Rest { next: Some(position), hidden });
                 }
                 (position, left) = (next, left - 1);
             }
             if !window.capped {
-                return Ok(None);
+                return Ok(Rest { next: None, hidden });
             }
             if size == LARGEST_WINDOW && (position.after == start.after && position.offset == start.offset) {
                 let step = if visible == 0 { size - OVERLAP } else { size };
@@ -130,7 +140,7 @@ impl Session {
             // A wider window passes hidden rows more safely than an offset would.
             size = (size * 10).min(LARGEST_WINDOW);
         }
-        Ok(Some(position))
+        Ok(Rest { next: Some(position), hidden })
     }
 
     /// Every visible row, up to `most`, and whether that was all.
@@ -140,7 +150,7 @@ impl Session {
             rows.push(row);
             true
         };
-        let more = self.page(select, Position::default(), most, take).await?;
+        let more = self.page(select, Position::default(), most, take).await?.next;
         Ok((rows, more.is_none()))
     }
 

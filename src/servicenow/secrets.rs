@@ -38,7 +38,8 @@ pub fn is_secret_property(row: &Row) -> bool {
 }
 
 pub(super) fn names_secret(kind: &str, name: &str) -> bool {
-    kind.starts_with("password") || is_secret_name(name) || name.ends_with(".token")
+    let named = is_secret_name(name) || name.ends_with(".token");
+    kind.starts_with("password") || (named && !matches!(kind, "boolean" | "integer"))
 }
 
 /// Masks the secrets in a record that is held as XML, as in an update set's payload.

@@ -18,6 +18,7 @@ use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
 const REQUESTS_AT_ONCE: usize = 8;
 /// A longer `Retry-After` is reported instead of waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
+const LAST_READ: Duration = Duration::from_secs(4);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 /// What outlives a call: identities and schemas. Records are never kept.
@@ -44,6 +45,7 @@ impl Client {
             identity: OnceCell::new(),
             token_lives: OnceCell::new(),
             schemas: schema::Memo::default(),
+            trusted: Mutex::default(),
             notes: Mutex::default(),
         }));
         (session.clone(), Writer::new(session))
@@ -63,6 +65,8 @@ pub(super) struct State {
     pub identity: OnceCell<Arc<Identity>>,
     token_lives: OnceCell<bool>,
     pub schemas: schema::Memo,
+    /// The sys_ids in a caller's filters, each with its table.
+    pub trusted: Mutex<Vec<(String, String)>>,
     notes: Mutex<Vec<String>>,
 }
 
@@ -92,6 +96,12 @@ impl Session {
 
     pub fn restart_deadline(&self) {
         *self.0.deadline.lock() = Instant::now() + self.0.timeout;
+    }
+
+    /// Leaves time for the one read that learns what became of a write.
+    pub(super) fn allow_one_more_read(&self) {
+        let mut deadline = self.0.deadline.lock();
+        *deadline = (*deadline).max(Instant::now() + self.0.timeout.min(LAST_READ));
     }
 
     /// Tells the caller how something was understood. Dispatch adds it to the result.

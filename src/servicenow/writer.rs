@@ -57,7 +57,7 @@ impl Writer {
         self.wrote.fetch_or(outcome.as_ref().err().is_none_or(|failure| failure.may_have_run), Ordering::Relaxed);
         match outcome {
             Err(failure) if failure.may_have_run => {
-                self.restart_deadline();
+                self.allow_one_more_read();
                 Err(failure)
             }
             Err(failure) => Err(Failure::not_run(self.explain(failure.error).await)),

@@ -141,7 +141,10 @@ impl Session {
                 };
             }
             let stored = match &column.kind {
-                Type::List(_) | Type::Reference(_) if is_sys_id(typed) && (listed || partial) => typed.to_lowercase(),
+                Type::List(target) | Type::Reference(target) if is_sys_id(typed) => {
+                    self.trust_for_now(target, typed);
+                    typed.to_lowercase()
+                }
                 Type::List(table) if !typed.contains('@') => self.find_named(table, column, typed).await?.sys_id,
                 Type::List(_) => typed.clone(),
                 _ if partial => typed.clone(),

@@ -49,7 +49,7 @@ impl Side<'_> {
                 self.rows.push_back(row);
                 true
             };
-            self.next = self.session.page(&self.select, position, page - 1, take).await?;
+            self.next = self.session.page(&self.select, position, page - 1, take).await?.next;
         }
         Ok(())
     }

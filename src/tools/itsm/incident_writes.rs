@@ -20,10 +20,12 @@ struct Fields {
     caller: Option<String>,
     /// 1 high to 3 low; with urgency it sets priority
     impact: Option<String>,
+    /// 1 high to 3 low
     urgency: Option<String>,
     category: Option<String>,
     assignment_group: Option<String>,
     assigned_to: Option<String>,
+    /// The affected configuration item's name
     ci: Option<String>,
     /// Any other fields by name
     values: Option<BTreeMap<String, String>>,
@@ -54,6 +56,7 @@ impl Fields {
 
 #[derive(Deserialize, JsonSchema)]
 struct Create {
+    /// A one-line title
     short_description: String,
     #[serde(flatten)]
     fields: Fields,
@@ -133,6 +136,7 @@ struct Note {
     note: String,
     /// true posts a comment that the caller sees
     customer_visible: Option<bool>,
+    /// Write even if it repeats the last ten minutes
     allow_duplicate: Option<bool>,
 }
 

@@ -43,7 +43,9 @@ pub(super) fn get_service_request() -> Tool {
 pub(super) struct IncidentFilters {
     #[serde(flatten)]
     ticket: TicketFilters,
+    /// Who reported it: name, e-mail or me
     caller: Option<String>,
+    /// A configuration item's name
     ci: Option<String>,
     category: Option<String>,
 }
@@ -83,6 +85,7 @@ pub(super) fn list_change_requests() -> Tool {
     struct Args {
         #[serde(flatten)]
         ticket: TicketFilters,
+        /// A configuration item's name
         ci: Option<String>,
         /// normal, standard or emergency
         r#type: Option<String>,
@@ -107,6 +110,7 @@ pub(super) fn list_service_requests() -> Tool {
     struct Args {
         #[serde(flatten)]
         ticket: TicketFilters,
+        /// Name, e-mail or me
         requested_for: Option<String>,
         #[serde(flatten)]
         list: ListArgs,

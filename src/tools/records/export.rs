@@ -51,7 +51,7 @@ impl Export {
                 records.push(self.layout.whole(&row, &identity.clock));
                 true
             };
-            match self.session.page(&self.select, position, self.page, take).await {
+            match self.session.page(&self.select, position, self.page, take).await.map(|rest| rest.next) {
                 Err(error) if matches!(error.code, Code::TooLarge | Code::Timeout) && self.page > SMALLEST_PAGE => {
                     self.page /= 4
                 }

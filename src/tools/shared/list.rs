@@ -22,7 +22,9 @@ pub struct ListArgs {
     pub query: Option<String>,
     /// A field; -field for descending
     pub order_by: Option<String>,
+    /// Show these instead of the usual ones
     pub fields: Option<Vec<String>>,
+    /// Default 10
     #[schemars(range(min = 1, max = 200))]
     pub limit: Option<usize>,
     /// next_cursor of the last page
@@ -122,7 +124,11 @@ impl Paging {
             records.extend(fits.then_some(record));
             fits
         };
-        let next = session.page(select, start, self.limit, take).await?;
+        let rest = session.page(select, start, self.limit, take).await?;
+        if rest.hidden {
+            session.note(format!("Some matching {key} are hidden from this user."));
+        }
+        let next = rest.next;
         let mut page = Object::from_iter([(key.into(), records.into()), ("has_more".into(), next.is_some().into())]);
         if let Some(next) = next {
             page.insert("next_cursor".into(), Cursor::new(select, session.now(), next)?.to_string().into());

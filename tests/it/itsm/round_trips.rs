@@ -31,6 +31,7 @@ async fn every_tool_keeps_its_budget_and_a_first_call_adds_one() {
         ("list_incidents", json!({"state": "open", "assigned_to": "me", "opened_after": "30d"}), 1),
         ("list_incidents", json!({"text": "vpn"}), 1),
         ("list_incidents", json!({"assignment_group": "Network", "caller": "Erin Walsh"}), 2),
+        ("list_incidents", json!({"assignment_group": world.sim.id("sys_user_group", "Network")}), 1),
         ("list_change_requests", json!({"type": "normal"}), 1),
         ("list_service_requests", json!({}), 1),
         ("find_configuration_items", json!({"text": "db"}), 1),
