@@ -32,7 +32,7 @@ param keyVaultName string = ''
 param vaultSettings object = {}
 
 @description('For the browser toolset over several replicas: the vault secret that holds your Valkey\'s rediss:// address. Also needs SNOWGATE_KEYS.')
-param valkeySecret string = ''
+param valkeyVaultEntry string = ''
 
 @description('Seconds that one call may take. A write may take twice that, and the ingress gives up at 240.')
 @minValue(1)
@@ -117,7 +117,7 @@ var plainSettings = union(settings, {
   SNOWGATE_DRAIN_DELAY: drainDelay
 })
 
-var secretSettings = union(vaultSettings, empty(valkeySecret) ? {} : { SNOWGATE_VALKEY_URL: valkeySecret })
+var secretSettings = union(vaultSettings, empty(valkeyVaultEntry) ? {} : { SNOWGATE_VALKEY_URL: valkeyVaultEntry })
 
 resource app 'Microsoft.App/containerApps@2024-03-01' = {
   name: name
