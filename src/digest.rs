@@ -30,3 +30,8 @@ impl Digest {
         hex::encode(&self.0[..bytes])
     }
 }
+
+/// The plain digest of some bytes in hexadecimal, as other programs compute it.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes))
+}

@@ -49,6 +49,11 @@ impl Replacement {
         Ok(Self { path, new })
     }
 
+    /// Where the new content waits, for a writer that opens it by itself.
+    pub fn draft_path(&self) -> &Path {
+        self.new.path()
+    }
+
     pub fn finish(self) -> io::Result<()> {
         self.new.as_file().sync_all()?;
         Ok(self.new.persist(self.path).map(drop)?)

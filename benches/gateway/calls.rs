@@ -19,6 +19,33 @@ fn fresh_incident(sim: &Sim) -> String {
     sim.insert("incident", json!({"short_description": "Planted", "caller_id": "employee"}))
 }
 
+fn fresh_item(sim: &Sim, n: u32) -> String {
+    let item = sim.insert("sc_cat_item", json!({"name": format!("Item {n}")}));
+    sim.insert("item_option_new", json!({"cat_item": item, "name": "why"}));
+    item
+}
+
+fn fresh_approval(sim: &Sim) -> String {
+    sim.insert(
+        "sysapproval_approver",
+        json!({"approver": "agent", "state": "requested", "sysapproval": fresh_incident(sim)}),
+    )
+}
+
+/// The name of a script that has two versions.
+fn versioned(sim: &Sim) -> &'static str {
+    const NAME: &str = "sys_script_include_versioned";
+    if sim.get("sys_update_version", NAME).is_none() {
+        for (age, days) in [("-2d", 7), ("-1d", 14)] {
+            let payload = format!(
+                "<record_update><sys_script_include><script>var days = {days};\n</script></sys_script_include></record_update>"
+            );
+            sim.insert("sys_update_version", json!({"name": NAME, "payload": payload, "sys_created_on": age}));
+        }
+    }
+    NAME
+}
+
 pub fn all() -> Vec<Call> {
     let agent = |tool, arguments| Call { tool, user: "agent", arguments };
     let admin = |tool, arguments| Call { tool, user: "admin", arguments };
@@ -59,6 +86,23 @@ pub fn all() -> Vec<Call> {
             |_, n| json!({"kind": "problem", "short_description": format!("Fan {n}"), "confirm": true}),
         ),
         agent("assess_change_risk", |_, _| json!({"number": "CHG0030004"})),
+        agent("search_catalog", |_, _| json!({"text": "laptop"})),
+        agent("get_catalog_item", |_, _| json!({"item": "Standard Laptop"})),
+        agent(
+            "order_catalog_item",
+            |sim, n| json!({"item": fresh_item(sim, n), "variables": {"why": "Mine broke"}, "confirm": true}),
+        ),
+        agent("list_approvals", |_, _| json!({})),
+        agent(
+            "decide_approval",
+            |sim, _| json!({"number": fresh_approval(sim), "decision": "approve", "confirm": true}),
+        ),
+        agent("list_attachments", |_, _| json!({"number": "INC0010001"})),
+        agent("read_attachment", |_, _| json!({"number": "INC0010001", "attachment": "checkout.log"})),
+        agent(
+            "upload_attachment",
+            |sim, _| json!({"number": fresh_incident(sim), "file_name": "a.log", "text": "A line", "confirm": true}),
+        ),
         admin("describe_table", |_, _| json!({"table": "incident"})),
         admin("query_records", |_, _| json!({"table": "incident", "query": "active=true", "limit": 100})),
         admin("get_record", |sim, _| json!({"table": "incident", "id": incident(sim)})),
@@ -78,5 +122,17 @@ pub fn all() -> Vec<Call> {
         ),
         admin("rest_request", |_, _| json!({"path": "/api/now/ui/user/current_user"})),
         admin("ui_link", |sim, _| json!({"table": "incident", "id": incident(sim)})),
+        admin("run_script", |_, _| json!({"script": "gs.info(gs.getUserName())", "confirm": true})),
+        admin("search_scripts", |_, _| json!({"text": "groupFor"})),
+        admin("where_used", |_, _| json!({"table": "task", "field": "escalation"})),
+        admin("get_logs", |_, _| json!({"level": "warning", "after": "1d"})),
+        admin("change_history", |sim, _| json!({"name": versioned(sim)})),
+        admin("check_access", |_, _| json!({"user": "employee", "id": "INC0010003"})),
+        admin("flow_executions", |_, _| json!({"id": "RITM0010005"})),
+        admin("email_trace", |_, _| json!({"id": "RITM0010005"})),
+        admin("run_atf", |_, _| json!({"suite": "Incident basics", "confirm": true})),
+        admin("list_update_sets", |_, _| json!({})),
+        admin("get_update_set_changes", |_, _| json!({"name": "Loan reminders"})),
+        admin("set_current_update_set", |_, _| json!({"name": "Incident routing", "confirm": true})),
     ]
 }

@@ -6,6 +6,7 @@ mod bridge;
 mod calls;
 mod client;
 mod load;
+mod pair;
 mod process;
 mod quality;
 mod rivals;
@@ -17,7 +18,7 @@ mod upstream;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SECTIONS: [&str; 7] = ["list", "load", "sign_in", "bridge", "small", "large", "quality"];
+const SECTIONS: [&str; 8] = ["list", "load", "sign_in", "bridge", "small", "large", "pair", "quality"];
 
 #[tokio::main]
 async fn main() {
@@ -39,6 +40,7 @@ async fn main() {
             "bridge" => bridge::run().await,
             "small" => tools::small(&tools).await,
             "large" => tools::large(&tools, seed).await,
+            "pair" => pair::run(seed).await,
             _ => quality::run(seed).await,
         }
     }

@@ -32,7 +32,7 @@ mod xml;
 pub use faults::{Fault, Injection};
 pub use handle::{Options, Sim};
 pub use http::Reply;
-pub use log::Logged;
+pub use log::{Logged, round_trips};
 pub use seed::{DEMO_USERS, Planted, Profile, Scale};
 pub use switches::{Aggregate, QueryDenial, Switches};
 pub use tab::{Tab, TabSwitches, Verdict};

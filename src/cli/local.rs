@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::pairs::Pairs;
 use super::shell::{Consent, Shell};
-use super::{bridge, browser, dev, instance, keepalive, records, setup, update};
+use super::{attachments, bridge, browser, dev, instance, keepalive, records, setup, update};
 use crate::app::Workstation;
 use crate::config::{LocalConfig, LocalFlags};
 use crate::tools::Toolset;
@@ -39,6 +39,9 @@ pub enum Command {
     /// Run the bridge to your signed-in browser, for the SN Utils extension
     #[command(subcommand)]
     Bridge(bridge::Command),
+    /// List, download and upload a record's files
+    #[command(subcommand)]
+    Attachment(attachments::Command),
     /// Keep the list of instances and their logins
     #[command(subcommand)]
     Instance(instance::Command),
@@ -69,7 +72,7 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
     let mut config = LocalConfig::read(&settings, &Toolset::ALL)?;
     // Toolsets keep an assistant's list short, which a command line has no need of.
     config.policy.toolsets = Toolset::ALL.into();
-    let shell = Shell { station: Workstation::new(&config, false), settings, json: common.json };
+    let mut shell = Shell { station: Workstation::new(&config, false), settings, json: common.json };
     let code = match command {
         Command::Call { tool, arguments, consent } => shell.run(&tool, arguments.read()?.into(), &consent).await,
         Command::Context => shell.run("get_context", json!({}), &Consent::default()).await,
@@ -79,6 +82,7 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
         Command::Browser(command) => browser::run(&shell, command).await,
         Command::Screenshot(command) => browser::screenshot(&shell, command).await,
         Command::Bridge(command) => bridge::run(&shell, command).await,
+        Command::Attachment(command) => attachments::run(&mut shell, command).await,
         Command::Instance(command) => instance::run(&shell, command).await,
         Command::Keepalive(command) => keepalive::run(&shell, command).await,
         Command::Setup(command) => setup::run(&shell, command),

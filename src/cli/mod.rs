@@ -1,5 +1,6 @@
 //! Parses a command, runs it and prints.
 
+mod attachments;
 mod bridge;
 mod browser;
 mod dev;

@@ -34,6 +34,8 @@ pub trait Connector: Instances {
 pub struct LocalDispatcher {
     pub dispatcher: Dispatcher,
     connector: Arc<dyn Connector>,
+    /// For the tool that uploads it. Only the command line sets it.
+    pub file: Option<std::path::PathBuf>,
 }
 
 pub struct LocalCall<'a> {
@@ -45,7 +47,7 @@ pub struct LocalCall<'a> {
 
 impl LocalDispatcher {
     pub fn new(policy: Policy, connector: Arc<dyn Connector>) -> Self {
-        Self { dispatcher: Dispatcher::new(policy), connector }
+        Self { dispatcher: Dispatcher::new(policy), connector, file: None }
     }
 
     /// The tool's `inputSchema`, with `instance`.
@@ -78,7 +80,7 @@ impl LocalDispatcher {
         };
         let dispatcher = Dispatcher {
             policy: Policy { gates, ..self.dispatcher.policy.clone() },
-            local: Some(Local { instances: self.connector.clone(), name: name.clone() }),
+            local: Some(Local { instances: self.connector.clone(), name: name.clone(), file: self.file.clone() }),
             ..self.dispatcher.clone()
         };
         let in_browser = upstream.is_browser();

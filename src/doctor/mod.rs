@@ -7,6 +7,7 @@ mod connection;
 mod development;
 mod probe;
 mod queries;
+mod requests;
 mod site;
 mod values;
 mod writes;
@@ -43,7 +44,10 @@ pub struct Examination {
 
 /// Every check that only reads. A toolset adds its own here.
 fn reading_checks() -> Vec<Check> {
-    [access::checks(), queries::checks(), values::checks(), development::checks()].into_iter().flatten().collect()
+    [access::checks(), queries::checks(), values::checks(), requests::checks(), development::checks()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 pub async fn examine(examination: Examination) -> Vec<Finding> {

@@ -1,7 +1,9 @@
 //! All knowledge of ServiceNow's APIs and their traps.
 
 pub mod aggregate;
+pub mod attachments;
 mod caches;
+pub mod catalog;
 pub mod change;
 pub mod clock;
 pub mod cmdb;

@@ -41,6 +41,8 @@ pub struct Local {
     pub instances: Arc<dyn Instances>,
     /// The instance of the session.
     pub name: String,
+    /// A file that the user named on the command line.
+    pub file: Option<std::path::PathBuf>,
 }
 
 impl Context {
@@ -104,7 +106,7 @@ pub(super) fn tools() -> Vec<Tool> {
 }
 
 async fn get_context(cx: Context, _: Nothing) -> Result<Value> {
-    let Local { instances, name } = cx.local()?;
+    let Local { instances, name, .. } = cx.local()?;
     let mut context = named(instances.describe(name).await?);
     // The rest is most wanted when the instance does not answer.
     match cx.identity().await.and_then(|identity| identity.me().cloned()) {

@@ -77,12 +77,22 @@ pub struct Request {
     pub timeout: Duration,
     /// The cookies of the UI session that the request belongs to. Only such a request is told the reply's cookies.
     pub session: Option<Cookies>,
+    pub transfer: Option<Transfer>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Body {
     pub content_type: String,
     pub bytes: Bytes,
+}
+
+/// A file on this machine that is streamed as the request's body, or else receives the body of a 200.
+#[derive(Debug, Clone)]
+pub struct Transfer {
+    pub path: std::path::PathBuf,
+    pub bytes: u64,
+    /// The content type, for an upload.
+    pub upload_as: Option<String>,
 }
 
 impl Request {
@@ -94,6 +104,7 @@ impl Request {
             body: None,
             timeout: Duration::from_secs(30),
             session: None,
+            transfer: None,
         }
     }
 

@@ -5,17 +5,21 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use http::header::{ACCEPT, CONTENT_TYPE, COOKIE, RETRY_AFTER};
+use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue};
 use reqwest::{Certificate, Client, Proxy};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio_util::io::ReaderStream;
 use url::Url;
 
-use super::{Cookies, Failure, InstanceUrl, Reply, Request};
+use super::{Cookies, Failure, InstanceUrl, Reply, Request, Transfer};
 use crate::error::{Code, Error};
 use crate::telemetry::{Trace, UpstreamRequest};
 
 /// Counted after decompression.
 pub const MAX_REPLY_BYTES: usize = 32 << 20;
+/// In bytes a second. A file gets as much extra time as it would take at this rate.
+const SLOWEST_TRANSFER: u64 = 50_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than load balancers keep a connection, since a write sent as they close it has an unknown outcome.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
@@ -93,9 +97,10 @@ impl Transport {
         let client = self.client(instance.as_str()).map_err(Failure::not_run)?;
         let url = below(instance, &request.target).map_err(Failure::not_run)?;
         headers.insert(ACCEPT, HeaderValue::from_static(request.accept));
-        if let Some(body) = &request.body {
+        let upload_as = request.transfer.as_ref().and_then(|transfer| transfer.upload_as.as_ref());
+        if let Some(content_type) = upload_as.or(request.body.as_ref().map(|body| &body.content_type)) {
             let invalid = |_| Failure::not_run(Error::invalid("The content type is not a media type."));
-            headers.insert(CONTENT_TYPE, HeaderValue::from_str(&body.content_type).map_err(invalid)?);
+            headers.insert(CONTENT_TYPE, HeaderValue::from_str(content_type).map_err(invalid)?);
         }
         let in_session = request.session.is_some();
         headers.extend(request.session.and_then(|cookies| cookies.0).map(|cookies| (COOKIE, cookies)));
@@ -103,8 +108,9 @@ impl Transport {
         let mut outgoing = reqwest::Request::new(request.method, url);
         *outgoing.headers_mut() = headers;
         *outgoing.body_mut() = request.body.map(|body| body.bytes.into());
-        *outgoing.timeout_mut() = Some(request.timeout);
-        let mut outcome = receive(client, outgoing).await;
+        let extra = request.transfer.as_ref().map_or(0, |transfer| transfer.bytes / SLOWEST_TRANSFER);
+        *outgoing.timeout_mut() = Some(request.timeout + Duration::from_secs(extra));
+        let mut outcome = receive(client, outgoing, request.transfer).await;
         match &mut outcome {
             Ok((reply, headers)) => {
                 timing.answered(reply.status, headers);
@@ -125,8 +131,24 @@ fn below(instance: &InstanceUrl, target: &str) -> Result<Url, Error> {
     url.ok_or_else(|| Error::invalid("The path does not lie within the instance."))
 }
 
-async fn receive(client: &Client, request: reqwest::Request) -> Result<(Reply, HeaderMap), Failure> {
+async fn receive(
+    client: &Client,
+    mut request: reqwest::Request,
+    transfer: Option<Transfer>,
+) -> Result<(Reply, HeaderMap), Failure> {
+    if let Some(Transfer { path, bytes, upload_as: Some(_) }) = &transfer {
+        let file = tokio::fs::File::open(path).await.map_err(file_failure)?;
+        *request.body_mut() = Some(reqwest::Body::wrap_stream(ReaderStream::with_capacity(file.take(*bytes), 1 << 18)));
+        request.headers_mut().insert(CONTENT_LENGTH, (*bytes).into());
+    }
     let mut response = client.execute(request).await.map_err(failure)?;
+    if let Some(Transfer { path, upload_as: None, .. }) = transfer.filter(|_| response.status() == 200) {
+        let mut file = tokio::fs::File::create(path).await.map_err(file_failure)?;
+        while let Some(chunk) = response.chunk().await.map_err(failure)? {
+            file.write_all(&chunk).await.map_err(file_failure)?;
+        }
+        file.flush().await.map_err(file_failure)?;
+    }
     let body = read_body(&mut response, MAX_REPLY_BYTES).await?;
     let headers = std::mem::take(response.headers_mut());
     let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
@@ -157,6 +179,10 @@ pub async fn read_body(response: &mut reqwest::Response, limit: usize) -> Result
     }
     let message = format!("The reply is larger than {} MiB. Ask for fewer rows or fields.", limit >> 20);
     Err(Failure::lost(Code::TooLarge.error(message)))
+}
+
+fn file_failure(cause: std::io::Error) -> Failure {
+    Failure::not_run(Code::CommandFailed.error(format!("Cannot use the file: {cause}.")))
 }
 
 fn failure(error: reqwest::Error) -> Failure {

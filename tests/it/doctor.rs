@@ -192,3 +192,13 @@ fn the_developer_checks_can_each_hold_and_fail() {
     );
     assert_eq!(statuses(), ["warning", "failed", "warning", "warning", "warning", "warning"]);
 }
+
+#[test]
+fn the_catalog_and_attachment_checks_can_fail() {
+    let sim = sim();
+    canned(&sim, "sysparm_text", json!([]));
+    canned(&sim, "ref_sc_req_item", json!([{"sysapproval.number": "RITM1"}]));
+    sim.update("sys_attachment", "checkout.log", json!({"hash": "of something else"}));
+    let statuses = examine(&Machine::with_token(&sim, "agent"), &["--toolsets", "desk"]);
+    assert_eq!(["catalog_api", "approval_subject", "attachment_hash"].map(|name| &statuses[name]), ["warning"; 3]);
+}

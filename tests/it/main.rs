@@ -7,6 +7,7 @@ pub mod harness;
 mod approval;
 mod bridge;
 mod desk;
+mod desk_requests;
 mod dev;
 mod doctor;
 mod hosting;

@@ -79,6 +79,33 @@ fn writes() -> Vec<Write> {
             ignore: |sim| protect(sim, "change_request", "cmdb_ci"),
         },
         Write {
+            tool: "order_catalog_item",
+            user: "employee",
+            arguments: json!({"item": "Standard Laptop", "variables": {"memory": "16gb", "needed_by": "2030-01-02"}}),
+            request: ("POST", "/order_now"),
+            times: |sim| sim.query("sc_item_option", "value=16gb").len(),
+            ignore: |sim| {
+                sim.require_role("create", "sc_item_option", "item_option_new.name=needed_by", "security_admin");
+                "needed_by"
+            },
+        },
+        Write {
+            tool: "decide_approval",
+            user: "agent",
+            arguments: json!({"number": "CHG0030005", "decision": "approve", "comment": "Planted"}),
+            request: ("PATCH", "/table/sysapproval_approver"),
+            times: |sim| sim.query("sys_journal_field", "value=Planted").len(),
+            ignore: |sim| protect(sim, "sysapproval_approver", "state"),
+        },
+        Write {
+            tool: "upload_attachment",
+            user: "agent",
+            arguments: json!({"number": "INC0010002", "file_name": "planted.txt", "text": "Planted"}),
+            request: ("POST", "/attachment/file"),
+            times: |sim| sim.query("sys_attachment", "file_name=planted.txt").len(),
+            ignore: |sim| protect(sim, "sys_attachment", "content_type"),
+        },
+        Write {
             tool: "create_record",
             user: "agent",
             arguments: json!({"table": "problem", "values": {"short_description": "Planted", "description": "Why"}}),

@@ -1,5 +1,8 @@
 //! The `desk` toolset: the rest of a service desk's day.
 
+mod approvals;
+mod attachments;
+mod catalog;
 mod create;
 mod risk;
 mod tickets;
@@ -8,12 +11,13 @@ mod work;
 use super::Tool;
 
 pub(super) fn tools() -> Vec<Tool> {
-    vec![
+    let tickets = vec![
         work::my_work(),
         tickets::get_ticket(),
         tickets::list_tickets(),
         tickets::update_ticket(),
         create::create_ticket(),
         risk::assess_change_risk(),
-    ]
+    ];
+    [tickets, catalog::tools(), approvals::tools(), attachments::tools()].into_iter().flatten().collect()
 }

@@ -31,7 +31,7 @@ pub struct LogArgs {
     /// Default: 1h
     after: Option<String>,
     before: Option<String>,
-    /// This level and above
+    /// This and above: debug, info, warning or error
     level: Option<Level>,
     /// Part of the source's name
     source: Option<String>,
