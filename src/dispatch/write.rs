@@ -14,6 +14,9 @@ use crate::text::visible;
 use crate::tools::{Action, Class, Context, Output, Plan, Step, Tool};
 use crate::upstream::Upstream;
 
+/// An answer this quick came with the call, so the plan that it is bound to was read just now.
+const ANSWER_AT_HAND: std::time::Duration = std::time::Duration::from_millis(50);
+
 /// The arguments that dispatch keeps from the tool.
 struct Controls {
     confirm: bool,
@@ -142,7 +145,7 @@ impl Attempt<'_> {
         let call = Digest::of_json(json!([call_id, arguments]));
         let asked = std::time::Instant::now();
         approval::obtain(self.asker, Question { text, binding: Digest::of([identity.key.0, call.0, shown.0]) }).await?;
-        if asked.elapsed().as_millis() < 50 {
+        if asked.elapsed() < ANSWER_AT_HAND {
             return Ok(plan.action);
         }
         // The instance may have moved on while the person was reading.

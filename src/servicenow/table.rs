@@ -157,7 +157,7 @@ pub fn containing(schema: &Schema, text: &str, fields: &[&str]) -> Result<Query>
     if fields.is_empty() {
         return Err(Error::invalid(format!("{} cannot be searched by text. Use a query with LIKE.", schema.table)));
     }
-    let words = text.split_whitespace();
+    let words = text.split_whitespace().map(|word| word.trim_matches(['*', '"'])).filter(|word| !word.is_empty());
     Ok(words
         .fold(Query::default(), |query, word| query.and_any(fields.iter().map(|field| Term::contains(field, word)))))
 }

@@ -120,6 +120,9 @@ impl Session {
             Type::Number | Type::Boolean if partial => {
                 return Err(Error::invalid("this is not text. Use =, <, > or IN."));
             }
+            Type::Text | Type::Html if column.choices.is_empty() => {
+                term.values.iter().try_for_each(|value| reject_sql(value, partial))?
+            }
             // A list holds several sys_ids in one value.
             Type::List(_) if matches!(op, Op::Eq | Op::Ne) => op = if op == Op::Eq { Op::Like } else { Op::NotLike },
             Type::List(_) if !matches!(op, Op::Like | Op::NotLike) => {
@@ -214,6 +217,22 @@ impl Session {
             _ => vec![with(op, &[&last])],
         })
     }
+}
+
+/// Habits from SQL, which the instance would take as part of the text and so match nothing.
+fn reject_sql(value: &str, partial: bool) -> Result<()> {
+    let wrapped = |mark: char| value.len() > 2 && value.starts_with(mark) && value.ends_with(mark);
+    let goes_on =
+        |joint: &str| value.split(joint).skip(1).any(|rest| rest.contains(['=', '<', '>']) || rest.contains("LIKE"));
+    let why = match value {
+        _ if wrapped('\'') || wrapped('"') => "values take no quotes",
+        _ if wrapped('%') || (partial && value.len() > 1 && (value.starts_with('*') || value.ends_with('*'))) => {
+            "there are no wildcards, and LIKE already means contains"
+        }
+        _ if [" AND ", " OR ", "&&", "||"].into_iter().any(goes_on) => "join terms with ^ for and, and ^OR for or",
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format!("{} would be searched for just as it stands: {why}.", quoted(value))))
 }
 
 /// The instance would look for the text in a choice's stored value, but people mean its label too.

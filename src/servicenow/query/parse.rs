@@ -55,8 +55,11 @@ impl Query {
         if text.len() > LONGEST_QUERY {
             return Err(Code::TooLarge.error(format!("A query can have at most {LONGEST_QUERY} characters.")));
         }
+        // A query that was copied from an address.
+        let copied = !text.contains(['=', '^', '<', '>', ' ']) && text.to_ascii_uppercase().contains("%3D");
+        let text = if copied { percent_encoding::percent_decode_str(text).decode_utf8_lossy() } else { text.into() };
         let mut query = Self::default();
-        for piece in split(text) {
+        for piece in split(&text) {
             let piece = piece.trim();
             if let Some(field) = piece.strip_prefix("ORDERBY") {
                 let descending = field.strip_prefix("DESC");

@@ -40,6 +40,14 @@ impl Filters {
         self.compare(field, Op::Eq, value)
     }
 
+    /// Like [`Self::is`] for a user or group, where `none` means that there is none.
+    pub fn assigned(self, field: &str, name: Option<String>) -> Self {
+        match name {
+            Some(name) if same(&name, "none") || same(&name, "unassigned") => Self(self.0.and(Term::empty(field))),
+            name => self.is(field, name),
+        }
+    }
+
     pub fn compare(self, field: &str, op: Op, value: Option<impl ToString>) -> Self {
         Self(value.into_iter().fold(self.0, |query, value| query.and(Term::new(field, op, value.to_string()))))
     }

@@ -28,7 +28,7 @@ pub struct TicketFilters {
     /// e.g. P1
     priority: Option<Vec<String>>,
     assignment_group: Option<String>,
-    /// Name, e-mail or me
+    /// Name, e-mail, me or none
     assigned_to: Option<String>,
     /// ISO time, date, or 24h, 7d
     pub opened_after: Option<String>,
@@ -45,8 +45,8 @@ impl TicketFilters {
         Filters::default()
             .state(table, self.state)
             .any_of("priority", self.priority)
-            .is("assignment_group", self.assignment_group)
-            .is("assigned_to", self.assigned_to)
+            .assigned("assignment_group", self.assignment_group)
+            .assigned("assigned_to", self.assigned_to)
             .compare("opened_at", Op::Ge, self.opened_after)
             .compare("opened_at", Op::Lt, self.opened_before)
             .is("active", self.active)

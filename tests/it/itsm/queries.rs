@@ -25,6 +25,9 @@ async fn a_term_that_the_instance_would_drop_is_refused_with_its_cause() {
         ("caller_id.nme=x", "Did you mean name"),
         ("work_notesLIKEpool", "text"),
         ("active=true^ORDERBYopend_at", "opened_at"),
+        ("short_descriptionLIKE'vpn'", "no quotes"),
+        ("short_descriptionLIKE%vpn%", "no wildcards"),
+        ("short_description=Printer AND priority=3", "join terms with ^"),
         ("GROUPBYstate", "not supported"),
         ("active=true^OR123TEXTQUERY321=vpn", "^NQ"),
         ("caller_id=javascript:new GlideRecord('x')", "not allowed"),
@@ -57,6 +60,8 @@ async fn labels_names_and_odd_spellings_mean_what_people_mean() {
             (json!({"query": "close_notesNOT LIKErestart"}), "close_notesNOT LIKErestart^ORclose_notesISEMPTY".into()),
             (json!({"query": "opened_atRELATIVEGT@day@ago@9"}), "opened_atRELATIVEGT@dayofweek@ago@9".into()),
             (json!({"priority": "P1, high"}), "priorityIN1,2".into()),
+            (json!({"query": "active%3Dtrue%5Epriority%3D1"}), "active=true^priority=1".into()),
+            (json!({"assigned_to": "Unassigned"}), "assigned_toISEMPTY".into()),
             (json!({"state": "open"}), "active=true^state!=6".into()),
             (json!({"active": true}), "active=true".into()),
             (

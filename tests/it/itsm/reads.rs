@@ -161,6 +161,8 @@ async fn a_class_is_given_by_label_and_its_cis_open() {
     assert_eq!(found["records"].as_array().unwrap().len(), world.sim.query("cmdb_ci_linux_server", "").len());
     let first = agent.call("get_configuration_item", json!({"ci": found["records"][0]["sys_id"]})).await.ok();
     assert!(first["record"]["url"].as_str().unwrap().contains("/cmdb_ci_linux_server.do"));
+    let starred = agent.call("find_configuration_items", json!({"text": "orders-d*"})).await.ok();
+    assert_eq!(column(&starred["records"], "name"), ["orders-db"]);
     let message = agent.call("find_configuration_items", json!({"class": "Linux Srver"})).await.error("E_NOT_FOUND");
     assert!(message.contains("cmdb_ci_linux_server"), "{message}");
 
