@@ -43,7 +43,7 @@ pub async fn serve(mut listener: TcpListener, router: Router, draining: Cancella
             });
             connections.spawn(async move {
                 let mut builder = http1::Builder::new();
-                builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
+                builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_header_size(MAX_HEADER_BYTES);
                 let mut connection =
                     std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
                 if closing.run_until_cancelled(connection.as_mut()).await.is_none() {

@@ -140,3 +140,12 @@ async fn a_body_just_under_the_limit_is_served_and_a_larger_one_is_not_read() {
     stream.read_to_string(&mut reply).await.unwrap();
     assert!(reply.starts_with("HTTP/1.1 413") && reply.contains("4 MiB"), "{reply}");
 }
+
+#[tokio::test]
+async fn headers_may_fill_64_kib() {
+    let world = World::start().await;
+    for (bytes, status) in [(65_000, 200), (66_000, 431)] {
+        let request = http().get(format!("{}/health", world.url)).header("x-padding", "a".repeat(bytes));
+        assert_eq!(Outcome::of(request).await.status, status);
+    }
+}
