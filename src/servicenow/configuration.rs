@@ -66,12 +66,19 @@ impl Session {
 
     /// Where the latest change to this record really landed.
     pub async fn captured(&self, table: &str, sys_id: &str) -> Result<Object> {
+        let latest = async |name: &str| {
+            let query =
+                Query::from(Term::eq("name", name)).and(Term::not_empty("update_set")).newest_first("sys_updated_on");
+            self.rows(Select::new("sys_update_xml", query, ["update_set"]), 1).await.map(|mut found| found.rows.pop())
+        };
+        // Most records go by this name, so it is asked for before the record has said.
+        let usual = format!("{table}_{sys_id}");
         let select = Select::new(table, Term::eq("sys_id", sys_id), ["sys_scope", "sys_update_name"]);
-        let record = self.rows(select, 1).await?.rows.pop().unwrap_or_default();
-        let name = Some(record.value("sys_update_name")).filter(|name| !name.is_empty());
-        let query = Query::from(Term::eq("name", name.map_or_else(|| format!("{table}_{sys_id}"), String::from)));
-        let query = query.and(Term::not_empty("update_set")).newest_first("sys_updated_on");
-        let entry = self.rows(Select::new("sys_update_xml", query, ["update_set"]), 1).await?.rows.pop();
+        let (mut found, mut entry) = futures::try_join!(self.rows(select, 1), latest(&usual))?;
+        let record = found.rows.pop().unwrap_or_default();
+        if !["", &usual].contains(&record.value("sys_update_name")) {
+            entry = latest(record.value("sys_update_name")).await?;
+        }
         let scope = Some(record.label("sys_scope"))
             .filter(|scope| !scope.is_empty())
             .map(|scope| ("scope".into(), scope.into()));

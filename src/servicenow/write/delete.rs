@@ -15,10 +15,10 @@ const MOST_NAMED: usize = 20;
 
 impl Session {
     /// The attachments and the records that the instance would delete along with this one, and what could not be checked.
-    pub async fn goes_with(&self, table: &str, sys_id: &str) -> Result<(Object, Vec<String>)> {
+    pub async fn goes_with(&self, sys_id: &str, cascades: Result<Vec<Row>>) -> Result<(Object, Vec<String>)> {
         let (mut along, mut unchecked) = (Object::new(), Vec::new());
         let mut sources = vec![("sys_attachment".to_owned(), "table_sys_id".to_owned())];
-        match self.cascades(table).await {
+        match cascades {
             Ok(rules) => {
                 unchecked.extend(
                     (rules.len() > MOST_CASCADES).then(|| format!("cascades beyond the first {MOST_CASCADES}")),
@@ -54,7 +54,8 @@ impl Session {
         Ok((along, unchecked))
     }
 
-    async fn cascades(&self, table: &str) -> Result<Vec<Row>> {
+    /// The reference fields whose records are deleted with the record of `table` that they point to.
+    pub async fn cascades(&self, table: &str) -> Result<Vec<Row>> {
         let to_it = Query::from(Term::one_of("reference", self.lineage(table).await?));
         let rules = to_it
             .and(Term::one_of("reference_cascade_rule", ["delete", "cascade", "delete_no_workflow"]))

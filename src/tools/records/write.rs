@@ -181,10 +181,12 @@ pub(super) fn delete_record() -> Tool {
         id: String,
     }
     async fn plan(cx: Context, args: Args) -> Result<Plan> {
-        let (table, _, row) =
-            read_whole(&cx, &cx.table_named(&args.table).await?, &args.id, &GetArgs::default()).await?;
+        let (named, all) = (cx.table_named(&args.table).await?, GetArgs::default());
+        let (read, cascades) = futures::join!(read_whole(&cx, &named, &args.id, &all), cx.cascades(&named));
+        let (table, _, row) = read?;
+        let cascades = if table == named { cascades } else { cx.cascades(&table).await };
         let (schema, identity, (along, unchecked)) =
-            futures::try_join!(cx.schema(&table), cx.identity(), cx.goes_with(&table, row.sys_id()))?;
+            futures::try_join!(cx.schema(&table), cx.identity(), cx.goes_with(row.sys_id(), cascades))?;
         let mut preview = object([
             ("delete", format!("{table} {}", row.name()).into()),
             ("record", summary(&schema).listed(&row, &identity.clock, &mut Gaps::default()).into()),
