@@ -67,7 +67,7 @@ impl Clock {
         let mut clock = self.clone();
         let pairs =
             row.cells().filter(|(name, _)| name.ends_with("_on") || name.ends_with("_at") || name.ends_with("_time"));
-        let pairs = pairs.filter(|(_, cell)| !cell.display.is_empty());
+        let pairs = pairs.filter(|(_, cell)| looks_displayed(cell.display));
         clock.samples.extend(pairs.filter_map(|(_, cell)| Some((stored(cell.value)?, cell.display.to_owned()))));
 
         let near = |order: Order, (at, shown): &(Timestamp, String)| {
@@ -78,6 +78,9 @@ impl Clock {
         let mut orders: Vec<_> = clock.orders.iter().copied().filter(fits).collect();
         if orders.is_empty() {
             orders = [Order::Ymd, Order::Dmy, Order::Mdy].into_iter().filter(fits).collect();
+        }
+        if orders.is_empty() {
+            return self.afresh(row);
         }
         clock.orders = orders;
         let Some(&order) = clock.orders.first().filter(|_| !clock.samples.is_empty()) else { return clock };
@@ -95,9 +98,17 @@ impl Clock {
             if let Some(zone) = likely.chain(every.filter_map(|name| TimeZone::get(name.as_str()).ok())).find(explains)
             {
                 (clock.zone, clock.source) = (zone, ZoneSource::Inferred);
+            } else {
+                return self.afresh(row);
             }
         }
         clock
+    }
+
+    /// What `row` shows contradicts what we knew, so the user has changed zone or format since. Only `row` counts then.
+    fn afresh(&self, row: &Row) -> Self {
+        let blank = Self { source: ZoneSource::Unknown, samples: Vec::new(), ..self.clone() };
+        if self.samples.is_empty() { blank } else { blank.informed_by(row) }
     }
 
     /// Each instant that a displayed time could mean, latest first. An hour repeats when the clocks go back.

@@ -113,10 +113,22 @@ impl Session {
     async fn check_values(&self, term: &Term, column: &Column) -> Result<Term> {
         let partial = matches!(term.op, Op::Like | Op::NotLike | Op::StartsWith | Op::EndsWith);
         let mut op = term.op;
+        let is_id = !partial && matches!(column.internal_type.as_str(), "GUID" | "document_id");
         if partial && !column.choices.is_empty() && column.kind != Type::Class {
             return matching_choices(term, column);
         }
         match column.kind {
+            _ if is_id
+                && term.values.iter().any(|value| {
+                    !is_sys_id(value)
+                        && !script::is_script(value)
+                        && value.contains(|c: char| c == ' ' || c.is_uppercase())
+                }) =>
+            {
+                return Err(Error::invalid(
+                    "this holds a sys_id, not a number or name. Filter on number or name, or look the sys_id up first.",
+                ));
+            }
             Type::Number | Type::Boolean if partial => {
                 return Err(Error::invalid("this is not text. Use =, <, > or IN."));
             }

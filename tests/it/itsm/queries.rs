@@ -28,6 +28,7 @@ async fn a_term_that_the_instance_would_drop_is_refused_with_its_cause() {
         ("short_descriptionLIKE'vpn'", "no quotes"),
         ("short_descriptionLIKE%vpn%", "no wildcards"),
         ("short_description=Printer AND priority=3", "join terms with ^"),
+        ("sys_id=INC0010001", "holds a sys_id"),
         ("GROUPBYstate", "not supported"),
         ("active=true^OR123TEXTQUERY321=vpn", "^NQ"),
         ("caller_id=javascript:new GlideRecord('x')", "not allowed"),

@@ -80,6 +80,10 @@ async fn journal_times_are_the_same_instants_in_every_zone_and_date_format() {
             .collect();
         assert_eq!(read, instants, "{user}");
     }
+    // The gateway still remembers the old zone and format.
+    site.sim.update("sys_user", "us", json!({"time_zone": "Asia/Tokyo", "date_format": "yyyy-MM-dd"}));
+    let record = site.user("us").call("get_incident", json!({"number": "INC0077003"})).await.ok();
+    assert_eq!(record["record"]["work_notes"][0]["at"], "2026-07-03T19:30:00-04:00");
 }
 
 #[tokio::test]
