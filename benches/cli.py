@@ -38,15 +38,15 @@ def milliseconds(command: list[str]) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def small_query(binary: str) -> None:
-    with simulator(binary) as url:
+def small_query(binary: str, latency: int) -> None:
+    with simulator(binary, "--latency", str(latency)) as url:
         fields = "number,short_description,state"
         ours = [binary, "query", "incident", "active=true", "--fields", fields, "--json"]
         options = f"sysparm_query=active=true&sysparm_fields={fields}&sysparm_limit=10&sysparm_display_value=all"
         curl = ["curl", "-sf", "-H", AUTHORIZATION, f"{url}/api/now/table/incident?{options}"]
         pairs = [(milliseconds(ours), milliseconds(curl)) for _ in range(RUNS)]
     ours_ms, curl_ms = (statistics.median(times) for times in zip(*pairs, strict=True))
-    print(f"query: {ours_ms:.1f} ms, curl: {curl_ms:.1f} ms (medians of {RUNS})")
+    print(f"query: {ours_ms:.1f} ms, curl: {curl_ms:.1f} ms (medians of {RUNS}; the instance takes {latency} ms)")
 
 
 def export(binary: str, rows: int) -> None:
@@ -71,5 +71,6 @@ def export(binary: str, rows: int) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(SERVICENOW_TOKEN="demo-admin", SNOWGATE_HOME=home)
-        small_query(sys.argv[1])
+        small_query(sys.argv[1], 0)
+        small_query(sys.argv[1], 100)
         export(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 200_000)

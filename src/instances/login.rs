@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::Engine;
@@ -27,6 +28,7 @@ use crate::upstream::{Failure, InstanceUrl, Reply, Request, Transport, Upstream}
 const PASSWORD_TRUST: i64 = 10;
 /// Seconds before its end at which a token is renewed.
 const TOKEN_MARGIN: i64 = 30;
+const LONGEST_UNLOCK: Duration = Duration::from_secs(60);
 /// Other APIs can answer 401 to a right password, so only this one tells a wrong one.
 const TABLE_API: &str = "/api/now/table/";
 
@@ -75,7 +77,9 @@ impl Login {
     async fn take_turn(&self) -> Result<(File, Secrets)> {
         let (home, name, given) = (self.home.clone(), self.name.clone(), self.given.clone());
         let slot = Slot::of(&self.name, &self.entry);
-        blocking(move || Ok((home.lock(&format!("login-{name}"))?, given.map_or_else(|| slot.load(), Ok)?))).await
+        let turn = blocking(move || Ok((home.lock(&format!("login-{name}"))?, given.map_or_else(|| slot.load(), Ok)?)));
+        let stuck = "The keyring did not answer. It may be locked, and waiting for its password on the user's screen.";
+        tokio::time::timeout(LONGEST_UNLOCK, turn).await.map_err(|_| Code::Timeout.error(stuck))?
     }
 
     async fn send_with_password(&self, request: Request) -> Result<Reply, Failure> {
