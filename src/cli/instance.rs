@@ -37,7 +37,7 @@ pub enum Command {
     Default { name: String },
     /// Forget an instance and its secrets
     Remove { name: String },
-    /// Try each instance's sign-in, or just one's
+    /// Try REST and a script that changes nothing, on each instance or just one
     Test { name: Option<String> },
     /// Show an instance's gates, or set one
     Gate {
@@ -170,9 +170,21 @@ async fn test(shell: &Shell, only: Option<String>) -> anyhow::Result<ExitCode> {
     let try_one = async |name: String| {
         directory.allow_another_try(&name);
         let mut row = json!({"instance": name});
-        match async { directory.session(&name).await?.identity().await?.me().cloned() }.await {
-            Ok(user) => (row["rest"], row["user"]) = ("ok".into(), user.user_name.into()),
+        let signed_in = async {
+            let session = directory.session(&name).await?;
+            session.identity().await?.me().cloned().map(|user| (session, user))
+        };
+        match signed_in.await {
             Err(error) => (row["rest"], row["message"]) = ("failed".into(), error.message.into()),
+            Ok((session, user)) => {
+                (row["user"], row["rest"]) = (user.user_name.into(), "ok".into());
+                // Only administrators may run scripts, so that alone is no failure.
+                match session.test_scripts().await {
+                    Ok(odd) if odd.is_empty() => row["scripts"] = "ok".into(),
+                    Ok(_) => row["scripts"] = "in part; see `snowgate doctor --toolsets dev`".into(),
+                    Err(error) => (row["scripts"], row["message"]) = ("no".into(), error.message.into()),
+                }
+            }
         }
         row
     };

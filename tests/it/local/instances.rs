@@ -72,7 +72,9 @@ fn a_wrong_password_is_sent_once_however_many_processes_try_it() {
     assert_eq!(machine.json(&["instance", "list"])["records"][0]["password_refused"], true);
 
     let machine = machine.env("SN_PASSWORD_DEV", "demo-admin");
-    assert_eq!(machine.json(&["instance", "test"])["records"][0]["rest"], "ok");
+    let tried = json!({"instance": "dev", "user": "admin", "rest": "ok", "scripts": "ok"});
+    assert_eq!(machine.json(&["instance", "test"])["records"], json!([tried]));
+    assert_eq!(Machine::with_token(&sim, "agent").json(&["instance", "test"])["records"][0]["scripts"], "no");
     machine.json(&["call", "whoami"]);
 }
 
