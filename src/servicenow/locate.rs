@@ -119,7 +119,15 @@ impl Session {
         };
         let select = Select::new(table, query, fields).also(&naming.keys).also(naming.details.iter().copied());
         let mut found = self.rows(select, WINDOW).await?;
-        if found.rows.len() > 1 || found.capped {
+        if found.rows.len() <= 1 && found.capped {
+            return Err(Code::QueryIgnored.error(format!(
+                "The instance counts many {} for {}, nearly all hidden from you, so it may have ignored the search. Try \
+                 again, or give the sys_id.",
+                plural(table),
+                quoted(typed)
+            )));
+        }
+        if found.rows.len() > 1 {
             let why =
                 format!("Several {} match {}. Ask which is meant, and give its sys_id.", plural(table), quoted(typed));
             return Err(Code::MultipleMatches.error(why).with("candidates", naming.candidates(&found.rows)));

@@ -179,7 +179,11 @@ impl Session {
         if error.code != Code::Unauthorized {
             return error;
         }
-        let takes_token = async |target: &str| self.send(Request::get(target)).await.is_ok_and(|r| r.status != 401);
+        // A throttled or failed probe, or a maintenance page, says nothing about the token.
+        let takes_token = async |target: &str| match self.send(Request::get(target)).await.and_then(reply::judge) {
+            Ok(_) => true,
+            Err(failure) => failure.error.code == Code::Acl,
+        };
         let probe = async || {
             let one_user = "/api/now/table/sys_user?sysparm_fields=sys_id&sysparm_limit=1&sysparm_no_count=true";
             let (ui, table) = tokio::join!(takes_token(CURRENT_USER), takes_token(one_user));

@@ -307,6 +307,15 @@ async fn standard_fields_work_where_the_undocumented_endpoints_are_denied() {
 }
 
 #[tokio::test]
+async fn a_dropped_term_is_not_taken_for_namesakes_where_the_other_rows_are_hidden() {
+    let world = World::start().await;
+    world.sim.add_user("kim", &[], json!({}));
+    world.sim.insert("incident", json!({"number": "INC7", "caller_id": "kim", "sys_id": "0".repeat(32)}));
+    world.sim.inject(Fault::DropTerm("number".into()).on("GET", "number=").always());
+    world.user("kim").call("get_incident", json!({"number": "INC7"})).await.error("E_QUERY_IGNORED");
+}
+
+#[tokio::test]
 async fn a_dropped_identity_term_never_makes_the_caller_somebody_else() {
     let world = World::start().await;
     world.sim.inject(Fault::DropTerm("sys_id".into()).on("GET", "getUserID").always());

@@ -77,6 +77,17 @@ async fn a_token_that_dies_inside_a_combined_call_is_a_401() {
 }
 
 #[tokio::test]
+async fn an_outage_does_not_make_a_dead_token_pass_for_a_missing_right() {
+    for fault in [Fault::BadGateway, Fault::Hibernate, Fault::Throttle { retry_after: None }, Fault::Discard] {
+        let world = World::start().await;
+        world.user("agent").call("list_incidents", json!({})).await.ok();
+        world.sim.expire_token("demo-agent");
+        world.sim.inject(fault.on("GET", "current_user").always());
+        assert_eq!(world.user("agent").call("list_incidents", json!({})).await.status, 401);
+    }
+}
+
+#[tokio::test]
 async fn one_api_that_refuses_a_living_token_signs_nobody_out() {
     let world = World::start().await;
     let refusal = Reply::json(401, &json!({"error": {"message": "User is not authenticated"}, "status": "failure"}));
