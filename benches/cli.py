@@ -70,7 +70,7 @@ def export(binary: str, rows: int) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
-        os.environ.update(SERVICENOW_TOKEN="demo-admin", SNOWGATE_HOME=home)
+        os.environ.update(SERVICENOW_TOKEN="demo-admin", SNOWGATE_HOME=home, SNOWGATE_BRIDGE="off")
         small_query(sys.argv[1], 0)
         small_query(sys.argv[1], 100)
         export(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 200_000)

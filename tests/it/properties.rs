@@ -158,3 +158,16 @@ fn masking_xml_removes_the_secret_and_nothing_else() {
         Ok(())
     });
 }
+
+#[path = "../../fuzz/parsers.rs"]
+mod fuzzed;
+
+#[test]
+fn the_fuzzers_examples_and_findings_hold() {
+    for parser in fuzzed::PARSERS {
+        for example in parser.examples {
+            println!("{}: {example}", parser.name);
+            (parser.check)(example);
+        }
+    }
+}
