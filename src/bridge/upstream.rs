@@ -52,8 +52,14 @@ impl Bridged {
         if let Some((gate, source)) = effect::gate(&order).and_then(|gate| Some((gate, permissions.closed_by(gate)?))) {
             return Err(Fault::new("E_DISABLED", format!("{} is turned off by {source}", gate.name())));
         }
-        match self.attempt(order.clone()).await {
-            Err(fault) if fault.is_outage() && !(writes && fault.may_have_run()) => self.attempt(order).await,
+        // Our own hosts know an instance by its address, which spares asking for their list.
+        let first = match self.bridge.link().await.map_err(Fault::not_started)?.is_ours() {
+            true => self.bridge.execute(Order { instance: Some(self.url.to_string()), ..order.clone() }).await,
+            false => self.attempt(order.clone()).await,
+        };
+        let passes = |fault: &Fault| fault.is_outage() || fault.code == "E_INSTANCE_NOT_FOUND";
+        match first {
+            Err(fault) if passes(&fault) && !(writes && fault.may_have_run()) => self.attempt(order).await,
             outcome => outcome,
         }
     }
