@@ -80,7 +80,8 @@ impl Copy {
             let same = before.map_or(value.is_empty() && column.default.is_empty(), |before| {
                 before.get(field).is_some_and(|cell| cell.value == value)
             });
-            match (same, FIXED.contains(&field.as_str()) || column.read_only) {
+            // A new record is sent its read-only fields too, so that the echo shows whether it got them.
+            match (same, FIXED.contains(&field.as_str()) || (column.read_only && before.is_some())) {
                 (false, false) => drop(values.insert(field.clone(), value.into())),
                 (false, true) if before.is_some() => {
                     self.gaps.add(field, "differs on some records, and cannot be written")

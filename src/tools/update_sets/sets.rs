@@ -69,7 +69,9 @@ pub struct ChangesArgs {
 }
 
 pub async fn get_update_set_changes(cx: Context, args: ChangesArgs) -> Result<Value> {
-    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(50))?;
+    // A retrieved set's problems take part of the result's room.
+    let most = if args.retrieved == Some(true) { 50 } else { usize::MAX };
+    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(50).min(most))?;
     let (table, field, sets, mut result) = if args.retrieved == Some(true) {
         let set = Retrieved::find(&cx, &args.name).await?;
         let mut result = summary(&set.sets, &set.changes);

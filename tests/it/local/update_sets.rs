@@ -78,6 +78,8 @@ async fn a_collision_stops_the_commit_until_it_is_resolved() {
     );
     assert_eq!(pair.confirm("commit_update_set", json!({"name": SET}))["error"]["code"], "E_CONFLICT");
     assert!(pair.test.get("sys_script", "New rule").is_none());
+    let listed = pair.editor.call("get_update_set_changes", json!({"name": SET, "retrieved": true}));
+    assert_eq!((&listed["open_problems"], &listed["changes"]), (&migrated["open_problems"], &json!(2)));
 
     mentions(&pair.confirm("resolve_preview_problems", json!({"name": SET}))["error"], "either accept or skip");
     let resolved =
@@ -264,6 +266,11 @@ fn records_are_copied_with_their_ids_classes_and_scopes_but_no_secrets() {
         (&stored["password"], &stored["sys_scope"]),
         (&json!(""), &json!(pair.test.id("sys_scope", "Asset Loans")))
     );
+
+    pair.dev.insert("sys_remote_update_set", json!({"name": "Frozen", "state": "committed"}));
+    let frozen = pair
+        .confirm("copy_records", json!({"table": "sys_remote_update_set", "source": "dev", "query": "name=Frozen"}));
+    assert_eq!(frozen["not_applied"][0]["fields"], json!(["state"]));
 
     pair.test.switch(|switches| switches.script_writer_role_required = true);
     pair.dev.update("sys_script_include", "LoanUtils", json!({"script": "changed"}));
