@@ -11,7 +11,7 @@ async fn the_curated_lists_are_short_and_only_narrow() {
     let desk = world.user("agent").at("/mcp/desk").tools().await;
     assert!(desk.len() <= 14 && json!(desk).to_string().len() <= 12_000, "{} bytes", json!(desk).to_string().len());
     for (path, count) in [("/mcp/employee", 18), ("/mcp/agent", 28)] {
-        assert!(world.user("agent").at(path).tools().await.len() <= count);
+        assert!(world.user("agent").at(path).tools().await.len() == count);
     }
     assert!(
         world
