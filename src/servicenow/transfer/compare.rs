@@ -18,6 +18,8 @@ use crate::text::{brief, json_len, lean};
 /// A reply has a limit in bytes, and rows with scripts or markup are long.
 const PAGE: usize = 1_000;
 const PAGE_OF_CODE: usize = 200;
+/// A wide table gets shorter pages, so that memory does not grow with its width.
+const VALUES_PER_PAGE: usize = 50_000;
 const VALUE_BYTES: usize = 1_500;
 const RESULT_BYTES: usize = 40_000;
 const NAMES: [&str; 4] = ["number", "name", "user_name", "sys_name"];
@@ -74,7 +76,7 @@ impl Comparison<'_> {
         let page = if columns.iter().any(|(_, column)| matches!(column.kind, super::Type::Source | super::Type::Html)) {
             PAGE_OF_CODE
         } else {
-            PAGE
+            (VALUES_PER_PAGE / columns.len().max(1)).clamp(PAGE_OF_CODE, PAGE)
         };
         let fields: Vec<_> = columns.into_iter().map(|(name, _)| name).collect();
         let (mut ours, mut theirs) = futures::try_join!(self.side(here, &fields), self.side(there, &fields))?;
