@@ -78,6 +78,8 @@ struct System {
 
 struct Generator<'a> {
     db: &'a mut Db,
+    /// By CI, the fault that is kept for planting there. Routine incidents avoid it, so that a planted twin is the only one.
+    reserved: HashMap<String, &'a Problem>,
     words: &'a Vocabulary,
     random: Rng,
     now: Timestamp,
@@ -135,6 +137,7 @@ impl<'a> Generator<'a> {
         let groups = groups.collect();
         Self {
             db,
+            reserved: HashMap::new(),
             words,
             random: Rng::with_seed(seed),
             now: Timestamp::now(),
@@ -203,6 +206,8 @@ impl<'a> Generator<'a> {
             consumer: self.item("cmdb_ci_appl", &format!("{name} Reports")),
         };
         let System { application, database, servers, consumer } = &system;
+        let fault = self.pick(&self.words.faults);
+        self.reserved.extend([application, database, &servers[0]].map(|item| (item.id().to_owned(), fault)));
         for (parent, child) in [(&service, application), (application, database), (consumer, application)] {
             self.relate(parent, "Depends on::Used by", child);
         }
@@ -221,7 +226,10 @@ impl<'a> Generator<'a> {
         let step = (oldest - youngest) as f64 / incidents as f64;
         for n in 0..incidents {
             let age = oldest - ((n as f64 + self.random.f64()) * step) as i64;
-            let (item, problem) = (self.pick(items), self.pick(&self.words.faults));
+            let (item, mut problem) = (self.pick(items), self.pick(&self.words.faults));
+            while self.reserved.get(item.id()).is_some_and(|reserved| std::ptr::eq(*reserved, problem)) {
+                problem = self.pick(&self.words.faults);
+            }
             let (report, open) = (self.pick(&problem.reports), age < DAY || (age < 14 * DAY && self.random.bool()));
             self.incident(item, problem, report, age, open);
             if n % 10 == 0 {
@@ -317,7 +325,7 @@ impl<'a> Generator<'a> {
     fn plant(&mut self, system: &System, other: &System) -> Planted {
         let System { application, database, servers, consumer } = system;
         let age = self.random.i64(2 * DAY..30 * DAY);
-        let problem = self.pick(&self.words.faults);
+        let problem = self.reserved[application.id()];
         let wording = self.random.usize(..problem.reports.len());
         let (report, reworded) = (&problem.reports[wording], &problem.reports[(wording + 1) % problem.reports.len()]);
         let incident = self.incident(application, problem, report, age, true);
