@@ -17,8 +17,8 @@ pub(super) const COMPARED: &[&str] = &["number", "short_description", "descripti
 const SHOWN: &[&str] =
     &["number", "short_description", "state", "cmdb_ci", "opened_at", "close_code", "close_notes", "problem_id"];
 const CANDIDATES_PER_SOURCE: usize = 60;
-const TEXT_WEIGHT: f64 = 0.6;
-const CI_WEIGHT: f64 = 0.3;
+const TEXT_WEIGHT: f64 = 0.5;
+const CI_WEIGHT: f64 = 0.4;
 const CATEGORY_WEIGHT: f64 = 0.1;
 /// Below this, sharing a CI or a category is no likeness.
 const LEAST_TEXT_SCORE: f64 = 0.1;
@@ -109,7 +109,7 @@ pub(super) async fn similar(session: &Session, subject: &Row, text: &str, limit:
             possible += if subject.value(field).is_empty() { 0.0 } else { weight };
             if !subject.value(field).is_empty() && subject.value(field) == row.value(field) {
                 // Scaled by the text, or every incident on a busy CI would outrank a true twin elsewhere.
-                score += weight * (text_score * 2.5).min(1.0);
+                score += weight * (text_score * 4.0).min(1.0);
                 evidence.push(words.into());
             }
         }
