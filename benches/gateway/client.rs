@@ -53,7 +53,12 @@ impl Client {
 
     pub async fn connect(server: &str) -> Self {
         let mut client = Self { token: None, ..Self::with_token(server, "") };
-        let reply = client.post("agent", initialize().to_string()).await;
+        let mut reply = client.post("agent", initialize().to_string()).await;
+        // One of the other servers lives at /mcp/.
+        if reply.status().is_redirection() {
+            client.url.set_path("/mcp/");
+            reply = client.post("agent", initialize().to_string()).await;
+        }
         client.session = reply.headers().get("mcp-session-id").map(|id| id.to_str().unwrap().into());
         reply.bytes().await.unwrap();
         client.post("agent", json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string()).await;
