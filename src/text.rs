@@ -70,7 +70,9 @@ pub trait JsonLen {
 
 impl JsonLen for str {
     fn json_len(&self) -> usize {
-        2 + self.bytes().map(escaped_len).sum::<usize>()
+        // Most text needs no escape, which a test without branches finds out fastest.
+        let escapes = self.bytes().fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\'));
+        2 + if escapes { self.bytes().map(escaped_len).sum() } else { self.len() }
     }
 }
 

@@ -9,6 +9,7 @@ use axum::response::Response;
 use http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::uri::Authority;
 use http::{HeaderValue, Method, StatusCode};
+use tower::{Layer, ServiceExt};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::body::rejection;
@@ -50,18 +51,19 @@ pub(super) async fn host(State(hosts): State<Arc<Hosts>>, request: Request, next
     rejection(StatusCode::FORBIDDEN, &message)
 }
 
+/// Also answers CORS, which costs nothing then for the clients that are not web pages.
 pub(super) async fn origin(State(origins): State<Arc<Origins>>, request: Request, next: Next) -> Response {
     let origin = request.headers().get(ORIGIN);
-    if origin.is_none() || origins.allow(text(origin)) {
+    if origin.is_none() {
         return next.run(request).await;
+    }
+    if origins.allow(text(origin)) {
+        let Ok(response) = open_cors().allow_origin(AllowOrigin::mirror_request()).layer(next).oneshot(request).await;
+        return response;
     }
     telemetry::refused(Refusal::Origin);
     let message = format!("The origin {} is not in SNOWGATE_ALLOWED_ORIGINS.", quoted(text(origin)));
     rejection(StatusCode::FORBIDDEN, &message)
-}
-
-pub(super) fn cors(origins: Arc<Origins>) -> CorsLayer {
-    open_cors().allow_origin(AllowOrigin::predicate(move |origin, _| origins.allow(text(Some(origin)))))
 }
 
 pub(super) fn open_cors() -> CorsLayer {

@@ -30,8 +30,7 @@ pub fn router(config: &ServeConfig, endpoint: Arc<Endpoint>, draining: Cancellat
     // Outermost first. Sign-in comes next, inside the endpoint, and only then is a body read.
     let mcp_stack = ServiceBuilder::new()
         .layer(from_fn_with_state(hosts.clone(), guards::host))
-        .layer(from_fn_with_state(origins.clone(), guards::origin))
-        .layer(guards::cors(origins));
+        .layer(from_fn_with_state(origins, guards::origin));
     let mcp = any(endpoint::answer).layer(mcp_stack.clone()).with_state(endpoint.clone());
     let relay = endpoint.hub.clone().map_or_else(Router::new, |hub| {
         Router::new().route("/bridge", get(relay::accept).layer(mcp_stack)).with_state((endpoint.clone(), hub))

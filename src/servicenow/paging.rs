@@ -100,7 +100,7 @@ impl Session {
         mut take: impl FnMut(Row) -> bool + Send,
     ) -> Result<Rest> {
         let ordered = select.query.clone().with_stable_order();
-        let (mut left, mut hidden) = (limit, false);
+        let (mut left, mut hidden, mut keys) = (limit, false, Vec::new());
         // One more than needed shows whether there is a next page.
         let mut size = if position.seen > 0 { LARGEST_WINDOW } else { (limit + 1).min(LARGEST_WINDOW) };
         for _ in 0..MOST_REQUESTS + limit / LARGEST_WINDOW {
@@ -115,17 +115,19 @@ impl Session {
             let visible = window.rows.len();
             hidden |= window.hidden;
             for (index, row) in window.rows.into_iter().enumerate().skip(start.seen) {
-                let next = match keys(&ordered.order, &row) {
-                    Some(after) => Position { after, ..Position::default() },
-                    None if window.hidden || (window.total.is_none() && !window.capped) => {
-                        Position { seen: index + 1, ..start.clone() }
-                    }
-                    None => Position { offset: start.offset + index as u64 + 1, seen: 0, ..start.clone() },
-                };
+                let keyed = read_keys(&ordered.order, &row, &mut keys);
                 if left == 0 || !take(row) {
                     return Ok(Rest { next: Some(position), hidden });
                 }
-                (position, left) = (next, left - 1);
+                left -= 1;
+                if keyed {
+                    std::mem::swap(&mut position.after, &mut keys);
+                    (position.offset, position.seen) = (0, 0);
+                } else if window.hidden || (window.total.is_none() && !window.capped) {
+                    position = Position { seen: index + 1, ..start.clone() };
+                } else {
+                    position = Position { offset: start.offset + index as u64 + 1, seen: 0, ..start.clone() };
+                }
             }
             if !window.capped {
                 return Ok(Rest { next: None, hidden });
@@ -165,13 +167,14 @@ impl Session {
     }
 }
 
-/// A row's sort keys, if a query can continue from them and a cursor can hold them.
-fn keys(order: &[Sort], row: &Row) -> Option<Vec<String>> {
-    let key = |sort: &Sort| {
-        let value = row.get(&sort.field).filter(|_| sort.scale != Scale::Unknown)?.value;
-        value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -:.".contains(&byte)).then(|| value.to_owned())
-    };
-    order.iter().map(key).collect()
+/// Puts a row's sort keys in `keys`, and says whether a query can continue from them and a cursor can hold them.
+fn read_keys(order: &[Sort], row: &Row, keys: &mut Vec<String>) -> bool {
+    keys.resize_with(order.len(), String::new);
+    order.iter().zip(keys).all(|(sort, key)| {
+        let cell = row.get(&sort.field).filter(|_| sort.scale != Scale::Unknown);
+        cell.unwrap_or_default().value.clone_into(key);
+        cell.is_some() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -:.".contains(&byte))
+    })
 }
 
 /// Narrows `query` to the rows after these keys: for each key, an earlier one is past ours or this one is not before.

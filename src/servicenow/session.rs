@@ -150,8 +150,8 @@ impl Session {
         };
         let wait = wait.unwrap_or(RETRY_PAUSE);
         if passing && wait <= LONGEST_WAIT && wait < self.time_left() {
-            tokio::time::sleep(wait).await;
-            outcome = self.send(Request::get(target)).await.and_then(reply::judge);
+            Box::pin(tokio::time::sleep(wait)).await;
+            outcome = Box::pin(self.send(Request::get(target))).await.and_then(reply::judge);
         }
         outcome.map_err(|failure| failure.error)
     }
