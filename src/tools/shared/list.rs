@@ -33,7 +33,11 @@ pub struct ListArgs {
 
 /// Named arguments as query terms, still in the caller's words.
 #[derive(Debug, Default)]
-pub struct Filters(Query);
+pub struct Filters {
+    typed: Query,
+    /// Terms of our own, which are not checked against the table's choices.
+    own: Query,
+}
 
 impl Filters {
     pub fn is(self, field: &str, value: Option<impl ToString>) -> Self {
@@ -43,17 +47,27 @@ impl Filters {
     /// Like [`Self::is`] for a user or group, where `none` means that there is none.
     pub fn assigned(self, field: &str, name: Option<String>) -> Self {
         match name {
-            Some(name) if same(&name, "none") || same(&name, "unassigned") => Self(self.0.and(Term::empty(field))),
+            Some(name) if same(&name, "none") || same(&name, "unassigned") => {
+                Self { typed: self.typed.and(Term::empty(field)), ..self }
+            }
             name => self.is(field, name),
         }
     }
 
     pub fn compare(self, field: &str, op: Op, value: Option<impl ToString>) -> Self {
-        Self(value.into_iter().fold(self.0, |query, value| query.and(Term::new(field, op, value.to_string()))))
+        Self {
+            typed: value
+                .into_iter()
+                .fold(self.typed, |query, value| query.and(Term::new(field, op, value.to_string()))),
+            ..self
+        }
     }
 
     pub fn any_of(self, field: &str, values: Option<Vec<String>>) -> Self {
-        Self(values.into_iter().fold(self.0, |query, values| query.and(Term::one_of(field, values))))
+        Self {
+            typed: values.into_iter().fold(self.typed, |query, values| query.and(Term::one_of(field, values))),
+            ..self
+        }
     }
 
     /// Like [`Self::any_of`] for `state`, where `open` means all that still needs work.
@@ -61,7 +75,7 @@ impl Filters {
         if !values.as_deref().is_some_and(is_open) {
             return self.any_of("state", values);
         }
-        Self(self.0.and_query(Query::open(table)))
+        Self { own: self.own.and_query(Query::open(table)), ..self }
     }
 
     /// These filters, the caller's encoded query and text search, all checked against the table.
@@ -72,7 +86,7 @@ impl Filters {
         text: Option<&str>,
         query: Option<&str>,
     ) -> Result<Query> {
-        let typed = query.map(Query::parse).transpose()?.unwrap_or_default().and_query(self.0);
+        let typed = query.map(Query::parse).transpose()?.unwrap_or_default().and_query(self.typed);
         let search = async {
             const TEXT_FIELDS: &[&str] =
                 &["number", "name", "title", "short_description", "description", "text", "message"];
@@ -82,7 +96,7 @@ impl Filters {
             }
         };
         let (checked, search) = futures::try_join!(session.check(table, typed), search)?;
-        Ok(search.and_query(checked))
+        Ok(search.and_query(checked).and_query(self.own))
     }
 }
 
@@ -171,7 +185,8 @@ impl Listing<'_> {
     ) -> Result<Value> {
         let paging = Paging::begin(session, args.cursor.as_deref(), args.limit.unwrap_or(DEFAULT_LIMIT))?;
         let table = self.table;
-        let (query, layout) = self.prepare(session, &args).await?;
+        // Boxed, so that its state is not held for as long as the instance takes to answer.
+        let (query, layout) = Box::pin(self.prepare(session, &args)).await?;
         let (identity, layout, mut gaps) = (session.identity().await?, adapt(layout), Gaps::default());
         let select = layout.select(table, query).also(extra.iter().copied());
         let show = |row: &Row| {
@@ -189,8 +204,10 @@ impl Listing<'_> {
     /// The checked query, and the fields to show.
     pub async fn prepare(self, session: &Session, args: &ListArgs) -> Result<(Query, Layout)> {
         let Self { table, filters, mut base, layout } = self;
-        let ordered =
-            Filters(filters.0.and_query(args.order_by.as_deref().map(Query::parse_order).unwrap_or_default()));
+        let ordered = Filters {
+            typed: filters.typed.and_query(args.order_by.as_deref().map(Query::parse_order).unwrap_or_default()),
+            ..filters
+        };
         let layout = async {
             match &args.fields {
                 Some(fields) => Box::pin(Layout::asked(session, table, fields)).await,

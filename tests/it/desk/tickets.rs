@@ -74,6 +74,13 @@ async fn a_state_is_listed_only_within_its_own_kind() {
         .await
         .ok();
     assert!(column(&tasks["records"], "number").contains(&"TASK0010002".into()));
+    let open =
+        column(&agent.call("list_tickets", json!({"state": "open", "limit": 200})).await.ok()["records"], "number");
+    assert!(
+        open.contains(&"PRB0040001".into())
+            && open.contains(&"INC0010001".into())
+            && !open.contains(&"INC0010008".into())
+    );
     agent.call("list_tickets", json!({"state": "Closed Complete"})).await.error("E_INVALID_PARAMS");
     agent.call("list_tickets", json!({"kind": "sys_user"})).await.error("E_INVALID_PARAMS");
 }
