@@ -70,7 +70,12 @@ async function show(shot, client, name, args, { theme = "light", alter = (result
   assert.doesNotMatch(text, /cannot be drawn|undefined|NaN/, shot);
   await page.locator("iframe").screenshot({ path: `${screenshots}/${shot}.png` });
   const press = async (...keys) => {
-    for (const key of keys) await page.keyboard.press(key);
+    for (const key of keys) {
+      await page.keyboard.press(key);
+      // The view runs in a process of its own, and a key sent before it has the focus would be lost.
+      await view.waitForFunction(() => document.hasFocus() && document.activeElement !== document.body);
+      await view.evaluate(() => new Promise(requestAnimationFrame));
+    }
   };
   return { page, view, text, press, data: result.structuredContent };
 }
