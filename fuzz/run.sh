@@ -6,6 +6,8 @@ seconds=${1:-60}
 names=("${@:2}")
 ((${#names[@]})) || mapfile -t names < <(sed -n 's/.* name: "\([a-z_]*\)",.*/\1/p' fuzz/parsers.rs)
 
+# A second Cargo.toml with a binary in the repository would make `cargo install --git` ask which package is meant.
+cp fuzz/manifest.toml fuzz/Cargo.toml
 # The versions that we ship. There is no unsafe code of ours for a sanitizer to watch.
 cp Cargo.lock fuzz/
 cargo fuzz build --dev --sanitizer none parsers
