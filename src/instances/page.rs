@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::response::{Html, IntoResponse, Response};
+pub(super) use html_escape::encode_quoted_attribute as escape;
 use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY};
 use tokio::net::TcpListener;
@@ -103,8 +104,4 @@ pub(super) fn failed(status: StatusCode, why: &str) -> Response {
 
 pub(super) fn alert(text: &str) -> String {
     format!("<p role=alert>{}</p>", escape(text))
-}
-
-pub(super) fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace('\'', "&#39;")
 }
