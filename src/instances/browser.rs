@@ -7,13 +7,11 @@ use axum::Router;
 use axum::extract::Query;
 use axum::routing::get;
 use http::StatusCode;
-use oauth2::PkceCodeChallenge;
 
 use super::file::Method;
 use super::page::{self, Waiting};
-use super::{Directory, Draft, Saved, oauth};
+use super::{CodeRequest, Directory, Draft, Saved, oauth};
 use crate::error::{Code, Result};
-use crate::seal::random_text;
 use crate::text::quoted;
 
 impl Directory {
@@ -28,16 +26,11 @@ impl Directory {
         draft.entry.auth = Method::Browser;
         let (listener, _) =
             page::listen(self.callback_port).await.map_err(|error| error.about("SNOWGATE_CALLBACK_PORT"))?;
-        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-        let (state, redirect) = (random_text(), self.callback_url());
-        let query = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs([("response_type", "code"), ("client_id", &draft.entry.client_id), ("state", &state)])
-            .extend_pairs([("code_challenge", challenge.as_str()), ("code_challenge_method", "S256")])
-            .append_pair("redirect_uri", &redirect)
-            .finish();
+        let CodeRequest { query, state, verifier } =
+            CodeRequest::new(&draft.entry.client_id, &[("redirect_uri", &self.callback_url())]);
         let url = format!("{}/oauth_auth.do?{query}", draft.entry.url);
 
-        let (directory, verifier) = (self.clone(), verifier.into_secret());
+        let directory = self.clone();
         Ok(Waiting::on(url, listener, |finish| {
             let callback = move |Query(answer): Query<HashMap<String, String>>| async move {
                 if answer.get("state") != Some(&state) {

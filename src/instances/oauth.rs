@@ -1,11 +1,13 @@
 //! The instance's token endpoint. It refuses everything alike, with a 401 and no standard error code.
 
 use http::{HeaderMap, Method};
+use oauth2::PkceCodeChallenge;
 use serde::Deserialize;
 
 use super::file::Entry;
 use super::secrets::Secrets;
 use crate::error::{Code, Result};
+use crate::seal::random_text;
 use crate::servicenow::reply;
 use crate::telemetry::Trace;
 use crate::upstream::{Body, Request, Transport};
@@ -15,6 +17,26 @@ struct Tokens {
     access_token: String,
     refresh_token: Option<String>,
     expires_in: Option<i64>,
+}
+
+/// The start of an authorization code flow with PKCE.
+pub struct CodeRequest {
+    /// For the authorization endpoint.
+    pub query: String,
+    pub state: String,
+    pub verifier: String,
+}
+
+impl CodeRequest {
+    pub fn new(client_id: &str, more: &[(&str, &str)]) -> Self {
+        let ((challenge, verifier), state) = (PkceCodeChallenge::new_random_sha256(), random_text());
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("response_type", "code"), ("client_id", client_id), ("state", &state)])
+            .extend_pairs([("code_challenge", challenge.as_str()), ("code_challenge_method", "S256")])
+            .extend_pairs(more)
+            .finish();
+        Self { query, state, verifier: verifier.into_secret() }
+    }
 }
 
 /// Puts new tokens into `secrets`. False means that the instance refused the grant, and an error that it gave no answer.

@@ -6,14 +6,12 @@ use std::time::Duration;
 
 use axum::extract::Query;
 use http::{HeaderValue, StatusCode};
-use oauth2::PkceCodeChallenge;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use crate::dispatch::Connection;
 use crate::error::{Code, Error, Result};
-use crate::instances::{Directory, page};
-use crate::seal::random_text;
+use crate::instances::{CodeRequest, Directory, page};
 use crate::upstream::Transport;
 use crate::upstream::transport::explain;
 
@@ -126,11 +124,7 @@ async fn sign_in(transport: &Transport, gateway: &str, say: impl Fn(&str)) -> Re
     let client_id = registered["client_id"]
         .as_str()
         .ok_or_else(|| Code::CommandFailed.error("The gateway refused to register the relay."))?;
-    let ((challenge, verifier), state) = (PkceCodeChallenge::new_random_sha256(), random_text());
-    let query = url::form_urlencoded::Serializer::new(String::new())
-        .extend_pairs([("response_type", "code"), ("client_id", client_id), ("scope", "mcp:read"), ("state", &state)])
-        .extend_pairs([("code_challenge", challenge.as_str()), ("code_challenge_method", "S256")])
-        .finish();
+    let CodeRequest { query, state, verifier } = CodeRequest::new(client_id, &[("scope", "mcp:read")]);
     let url = format!("{gateway}/oauth/authorize?{query}");
     say(&format!("Sign in in your browser. If it did not open, go to {url}"));
     page::open_browser(&url);
@@ -147,11 +141,7 @@ async fn sign_in(transport: &Transport, gateway: &str, say: impl Fn(&str)) -> Re
     server.abort();
     let code =
         code.ok_or_else(|| Code::UserRejected.error("The sign-in was cancelled, or not finished within ten minutes."))?;
-    let form = [
-        ("grant_type", "authorization_code"),
-        ("client_id", client_id),
-        ("code", &code),
-        ("code_verifier", verifier.secret()),
-    ];
+    let form =
+        [("grant_type", "authorization_code"), ("client_id", client_id), ("code", &code), ("code_verifier", &verifier)];
     Ok(Source::Broker { tokens: grant(transport, gateway, &form).await?, client_id: client_id.into() })
 }
