@@ -144,10 +144,6 @@ impl Tab {
         self.browser.lock().socket.iter().for_each(|socket| drop(socket.send(Some(text.into()))));
     }
 
-    pub fn is_connected(&self) -> bool {
-        self.browser.lock().socket.is_some()
-    }
-
     /// The frames with this action that hosts have sent.
     pub fn heard(&self, action: &str) -> Vec<Value> {
         self.browser.lock().heard.iter().filter(|frame| frame["action"] == action).cloned().collect()
