@@ -8,19 +8,20 @@ use async_trait::async_trait;
 use futures::{SinkExt, StreamExt};
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
+use servicenow::query::{Query, Term};
+use servicenow::read::{Cursor, Locator, Row};
+use servicenow::script::Ran;
+use servicenow::session::{Client, Identity, Session};
+use servicenow::upstream::{Failure, InstanceUrl, Reply, Request, Transport, Upstream};
+use servicenow::value::{clock, html, journal, secrets};
 use snowgate::bridge::{self, Bridge, Link, Order, Permissions};
 use snowgate::config::Settings;
-use snowgate::digest::Digest;
-use snowgate::dispatch::{Call, Dispatcher, Gates, MAX_RESULT_BYTES, View};
+use snowgate::dispatch::{Call, Dispatcher, Gates, View};
+use snowgate::present::{Continuation, Gaps, Layout, MAX_RESULT_BYTES};
 use snowgate::seal::{KeyRing, Sealer};
-use snowgate::servicenow::query::{Query, Term};
-use snowgate::servicenow::rest::RestCall;
-use snowgate::servicenow::script::Ran;
-use snowgate::servicenow::{
-    Client, Continuation, Cursor, Gaps, Identity, Layout, Locator, Row, Session, clock, html, journal, secrets,
-};
 use snowgate::tools::Toolset;
-use snowgate::upstream::{Failure, InstanceUrl, Reply, Request, Transport, Upstream};
+use snowgate::tools::{RestCall, link_acts, page_target};
 use tokio::runtime::Runtime;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async};
@@ -187,7 +188,11 @@ fn row(fields: Value) -> Row {
 /// A term of ours binds every part of a caller's query, and no script but a call to `gs.` gets through.
 fn query(text: &str) {
     Query::parse_order(text);
-    let Ok(checked) = Query::parse(text).and_then(|query| wait(session().check("incident", query))) else { return };
+    let Ok(checked) =
+        Query::parse(text).and_then(|query| wait(servicenow::query::check(&session(), "incident", query)))
+    else {
+        return;
+    };
     checked.verify(&[row(json!({"short_description": "é", "priority": "1", "opened_at": "2026-01-01 00:00:00"}))]).ok();
     let Ok(encoded) = checked.and(Term::eq("guard", "on")).encode() else { return };
     // As the instance splits it: from the left, with `^^` a caret.
@@ -219,7 +224,7 @@ fn notes(text: &str) {
 }
 
 fn link(text: &str) {
-    if let Ok(Locator::SysId(id)) = session().locator(text) {
+    if let Ok(Locator::SysId(id)) = servicenow::read::locator(&session(), text) {
         assert!(id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()), "{id}");
     }
     if let Ok(address) = text.parse::<InstanceUrl>() {
@@ -246,7 +251,7 @@ fn cursor(text: &str) {
 
 /// The instance matches every row for a time that it cannot read, so what is accepted must be one that it can.
 fn time(text: &str) {
-    if let Ok(when) = session().read_time(&ME, text) {
+    if let Ok(when) = servicenow::value::read_time(&session(), &ME, text) {
         assert!(when.first <= when.last);
         for stored in [when.first, when.last].map(clock::to_stored) {
             assert!(stored.len() == 19 && clock::stored(&stored).is_some(), "{stored}");
@@ -286,8 +291,8 @@ fn rest_path(text: &str) {
 /// A link that passes for a plain page carries no action, however often it is decoded.
 fn page_link(text: &str) {
     let session = session();
-    let Ok(target) = session.page_target(text) else { return };
-    if wait(session.link_acts(&target)).is_ok_and(|acts| !acts) {
+    let Ok(target) = page_target(&session, text) else { return };
+    if wait(link_acts(&session, &target)).is_ok_and(|acts| !acts) {
         let url = url::Url::parse(&format!("https://example.test{target}")).unwrap();
         assert!(
             url.host_str() == Some("example.test") && url.query_pairs().all(|(name, _)| name != "sys_action"),

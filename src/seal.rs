@@ -13,8 +13,7 @@ use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use crate::digest::Digest;
+use servicenow::digest::Digest;
 
 const VERSION: &str = "v1.";
 const ID_LEN: usize = 4;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use secrecy::ExposeSecret;
 use serde_json::json;
+use servicenow::upstream::{InstanceUrl, Transport};
 use snowgate_sim::{DEMO_USERS, Options, Profile, Scale, Sim, Tab, TabSwitches};
 
 use crate::bridge::{self, Bridge, Bridged, Link, Permissions};
@@ -14,7 +15,6 @@ use crate::dispatch::{Connection, Gates, Policy};
 use crate::relay::{self, Credential};
 use crate::seal;
 use crate::tools::Class;
-use crate::upstream::{InstanceUrl, Transport};
 
 pub async fn demo(settings: Settings) -> anyhow::Result<()> {
     let sim = Sim::start(Options::default())?;

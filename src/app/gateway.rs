@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use servicenow::upstream::Transport;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -13,7 +14,6 @@ use crate::dispatch::Dispatcher;
 use crate::http::{self, Endpoint};
 use crate::relay::Hub;
 use crate::tools::Toolset;
-use crate::upstream::Transport;
 
 pub struct Gateway {
     router: Router,

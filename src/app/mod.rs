@@ -6,6 +6,7 @@ mod gateway;
 mod local;
 
 use anyhow::Context;
+use servicenow::upstream::Transport;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +17,6 @@ pub use self::local::{Workstation, stdio};
 use crate::config::{ServeConfig, Settings};
 use crate::http;
 use crate::telemetry::Telemetry;
-use crate::upstream::Transport;
 
 /// Runs the gateway until it is told to stop.
 pub async fn serve(settings: &Settings) -> anyhow::Result<()> {

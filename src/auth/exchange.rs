@@ -8,14 +8,15 @@ use oauth2::TokenResponse;
 use oauth2::basic::BasicTokenResponse;
 use secrecy::ExposeSecret;
 use serde_json::json;
+use servicenow::digest::Digest;
+use servicenow::upstream::InstanceUrl;
 
 use super::Denial;
 use super::jwt::Subject;
 use super::outbound::{Outbound, Setback};
+use crate::bearer::Token;
 use crate::config::{ExchangeConfig, Grant};
-use crate::digest::Digest;
 use crate::seal::random_text;
-use crate::upstream::{InstanceUrl, Token};
 
 const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 /// A token is not handed to a call that could outlast it.

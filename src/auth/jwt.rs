@@ -7,12 +7,12 @@ use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Validation, get_current_timestamp};
 use moka::sync::Cache;
 use serde_json::Value;
+use servicenow::digest::Digest;
 
 use super::Denial;
 use super::keys::Keys;
 use super::outbound::Outbound;
 use crate::config::JwtConfig;
-use crate::digest::Digest;
 
 const CLOCK_SKEW_SECONDS: u64 = 60;
 /// How long a token may outlive the withdrawal of its key.

@@ -14,15 +14,16 @@ use axum::Router;
 use axum::response::Response;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
+use servicenow::digest::Digest;
+use servicenow::upstream::{InstanceUrl, Transport};
 
 use self::broker::Broker;
 use self::exchange::Exchange;
 use self::jwt::Validator;
 use self::outbound::Outbound;
 pub use self::probe::Probed;
+use crate::bearer::Token;
 use crate::config::{AuthConfig, Grant, PublicUrl, ServeConfig};
-use crate::digest::Digest;
-use crate::upstream::{InstanceUrl, Token, Transport};
 
 pub struct Caller {
     /// What the instance will be shown.

@@ -9,10 +9,9 @@ use futures::future::BoxFuture;
 use oauth2::{AsyncHttpClient, HttpRequest, HttpResponse};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use servicenow::upstream::Transport;
+use servicenow::upstream::transport::{explain, read_body};
 use tokio::sync::Semaphore;
-
-use crate::upstream::Transport;
-use crate::upstream::transport::{explain, read_body};
 
 /// Claude gives up on an OAuth call after ten seconds.
 const TIMEOUT: Duration = Duration::from_secs(8);
@@ -96,7 +95,7 @@ impl<'c> AsyncHttpClient<'c> for Outbound {
 fn error_code(body: &[u8]) -> Option<String> {
     let reply: Value = serde_json::from_slice(body).ok()?;
     let code = if reply["error_description"] == "access_denied" { "access_denied" } else { reply["error"].as_str()? };
-    Some(crate::text::brief(code, 40))
+    Some(servicenow::text::brief(code, 40))
 }
 
 /// Whether the code blames the gateway's registration or the server itself, which no user can mend by signing in.

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::upstream::Transport;
+use servicenow::upstream::transport::read_body;
 use tokio::time::Instant;
 
 use super::effect;
 use super::order::{Fault, MAX_FRAME_BYTES, Order, REVIEW_TIME};
 use super::port_file::{Places, PortFile};
 use crate::seal::random_text;
-use crate::upstream::Transport;
-use crate::upstream::transport::read_body;
 
 const HEALTH_TIMEOUT: Duration = Duration::from_millis(1500);
 const OLDEST_API: u32 = 7;

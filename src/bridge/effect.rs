@@ -1,10 +1,10 @@
 //! What a command does, which decides the tab's gate and the card that a reviewer sees.
 
 use serde_json::{Value, json};
+use servicenow::upstream::PageAction;
 
 use super::order::Order;
 use super::permissions::TabGate;
-use crate::upstream::PageAction;
 
 /// A write of one record through the Table API.
 pub(super) struct TableWrite<'a> {

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::upstream::{InstanceUrl, Transport};
 use tokio::time::Instant;
 
 pub use self::attached::Attached;
@@ -26,7 +27,6 @@ pub use self::permissions::{Permissions, TabGate};
 pub use self::port_file::Places;
 pub use self::upstream::Bridged;
 use crate::dispatch::Gate;
-use crate::upstream::{InstanceUrl, Transport};
 
 /// A tab tries to connect again every second, and then sends its tokens.
 const RECONNECT_TIME: Duration = Duration::from_secs(4);

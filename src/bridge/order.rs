@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use crate::error::Code;
-use crate::text::brief;
-use crate::upstream::Failure;
+use servicenow::error::Code;
+use servicenow::text::brief;
+use servicenow::upstream::Failure;
 
 /// Covers the person's decision and the command's run.
 pub const REVIEW_TIME: Duration = Duration::from_secs(300);

@@ -5,11 +5,11 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
+use servicenow::error::{Code, Error};
+use servicenow::upstream::{Failure, PageAction};
 
 use super::rest::read_saved;
 use super::{Bridged, Order};
-use crate::error::{Code, Error};
-use crate::upstream::{Failure, PageAction};
 
 impl Bridged {
     pub(super) async fn page_action(

@@ -97,9 +97,9 @@ impl Permissions {
             let set = variable(name).and_then(|text| match text.to_ascii_lowercase().as_str() {
                 "on" => Some(true),
                 "off" => Some(false),
-                other => crate::text::boolean(other),
+                other => servicenow::text::boolean(other),
             });
-            let in_file = saved[key].as_bool().or_else(|| crate::text::boolean(saved[key].as_str()?));
+            let in_file = saved[key].as_bool().or_else(|| servicenow::text::boolean(saved[key].as_str()?));
             set.map(|on| (on, name.to_owned())).or(in_file.map(|on| (on, format!("{key} in {}", file.display()))))
         };
         let reviews = setting("SNU_REVIEW_HIGH_RISK", "reviewHighRisk").is_none_or(|(on, _)| on);

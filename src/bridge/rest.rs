@@ -6,11 +6,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
+use servicenow::error::Code;
+use servicenow::upstream::{Failure, Reply, Request};
 
 use super::effect::TableWrite;
 use super::{Bridged, Fault, Link, Order, TabGate};
-use crate::error::Code;
-use crate::upstream::{Failure, Reply, Request};
 
 impl Bridged {
     pub(super) async fn rest(&self, request: Request) -> Result<Reply, Failure> {

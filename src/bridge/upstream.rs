@@ -6,14 +6,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
+use servicenow::error::Code;
+use servicenow::upstream::{Clearance, Failure, InstanceUrl, PageAction, Reply, Request, Script, Upstream};
 
 use super::order::{Fault, Order, Own};
 use super::{Bridge, Site, TabGate, effect};
-use crate::digest::Digest;
 use crate::dispatch::Gate;
-use crate::error::Code;
 use crate::seal::random_text;
-use crate::upstream::{Clearance, Failure, InstanceUrl, PageAction, Reply, Request, Script, Upstream};
 
 pub struct Bridged {
     pub(super) bridge: Arc<Bridge>,

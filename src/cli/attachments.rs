@@ -8,6 +8,8 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::shell::{Consent, Shell};
+use crate::tools::attachments::api;
+use crate::tools::shared::subject::subject;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -67,8 +69,8 @@ pub async fn run(shell: &mut Shell, command: Command) -> anyhow::Result<ExitCode
 
 async fn download(shell: &Shell, record: Record, typed: &str, output: Option<PathBuf>) -> anyhow::Result<ExitCode> {
     let session = shell.station.calls.session_for("read_attachment").await?;
-    let record = session.subject(record.table.as_deref(), &record.number).await?;
-    let file = session.attachment(typed, Some(&record)).await?;
+    let record = subject(&session, record.table.as_deref(), &record.number).await?;
+    let file = api::attachment(&session, typed, Some(&record)).await?;
     let path = match output {
         Some(path) => path,
         None => {
@@ -89,7 +91,7 @@ async fn download(shell: &Shell, record: Record, typed: &str, output: Option<Pat
     };
     let cannot = || format!("cannot write {}", path.display());
     let replacement = crate::files::Replacement::begin(&path).with_context(cannot)?;
-    session.download(&file, replacement.draft_path()).await?;
+    api::download(&session, &file, replacement.draft_path()).await?;
     replacement.finish().with_context(cannot)?;
     shell.print(&json!({"saved": path, "size_bytes": file.size()}))
 }

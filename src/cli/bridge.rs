@@ -4,15 +4,15 @@ use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
+use servicenow::error::{Code, Error};
+use servicenow::upstream::Failure;
 
 use super::shell::Shell;
 use crate::app::stop_signal;
 use crate::bridge::{Bridge, Fault, Link};
 use crate::config::PublicUrl;
 use crate::dispatch::Connector;
-use crate::error::{Code, Error};
 use crate::relay::{self, Credential};
-use crate::upstream::Failure;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -68,7 +68,7 @@ pub async fn run(shell: &Shell, command: Command) -> anyhow::Result<ExitCode> {
 
 async fn connect(shell: &Shell, gateway: PublicUrl) -> anyhow::Result<ExitCode> {
     let (directory, stop) = (&shell.station.directory, stop_signal()?);
-    let say = |news: &str| eprintln!("{}", crate::text::visible(news));
+    let say = |news: &str| eprintln!("{}", crate::present::visible(news));
     let relay = async {
         let bridge = directory.bridge()?;
         bridge.link().await.map_err(error)?;

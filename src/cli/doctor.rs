@@ -7,6 +7,8 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use clap::Args;
 use serde_json::json;
+use servicenow::error::{Code, Error};
+use servicenow::upstream::Transport;
 
 use super::local::Common;
 use super::pairs::Pairs;
@@ -16,10 +18,8 @@ use crate::auth::{Authenticator, Probed};
 use crate::config::{LocalConfig, ServeConfig};
 use crate::dispatch::{Connector, Gate};
 use crate::doctor::{Examination, Finding, Status, examine};
-use crate::error::{Code, Error};
-use crate::text::visible;
+use crate::present::visible;
 use crate::tools::{Class, Toolset};
-use crate::upstream::Transport;
 
 #[derive(Args)]
 pub struct Command {

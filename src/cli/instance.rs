@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
+use servicenow::error::Code;
+use servicenow::text::{quoted, same};
 
 use super::pairs::read_text;
 use super::shell::{Consent, Shell};
 use super::terminal;
 use crate::dispatch::Gate;
-use crate::error::Code;
 use crate::instances::{Draft, Method, Saved, open_browser, password_from_environment, password_variable};
-use crate::text::{quoted, same};
 use crate::tools::{Class, Instances, NewInstance};
 
 #[derive(Subcommand)]
@@ -179,7 +179,7 @@ async fn test(shell: &Shell, only: Option<String>) -> anyhow::Result<ExitCode> {
             Ok((session, user)) => {
                 (row["user"], row["rest"]) = (user.user_name.into(), "ok".into());
                 // Only administrators may run scripts, so that alone is no failure.
-                match session.test_scripts().await {
+                match servicenow::script::test_scripts(&session).await {
                     Ok(odd) if odd.is_empty() => row["scripts"] = "ok".into(),
                     Ok(_) => row["scripts"] = "in part; see `snowgate doctor --toolsets dev`".into(),
                     Err(error) => (row["scripts"], row["message"]) = ("no".into(), error.message.into()),

@@ -24,12 +24,12 @@ use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde_json::json;
+use servicenow::error::{Code, Error};
 
 use self::local::Common;
 use crate::config::{LocalFlags, ServeFlags, Settings};
 use crate::dispatch::find_tool;
-use crate::error::{Code, Error};
-use crate::text::visible;
+use crate::present::visible;
 use crate::tools::{Kind, catalogue};
 use crate::{app, mcp};
 

@@ -4,10 +4,9 @@ use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, bail};
 use clap::Args;
+use servicenow::text::quoted;
 
-use crate::Object;
-use crate::files;
-use crate::text::quoted;
+use crate::{Object, files};
 
 #[derive(Args)]
 pub struct Pairs {

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
+use servicenow::read::escape;
 
 use super::export;
 use super::pairs::{Pairs, read_text};
 use super::shell::{Consent, Shell};
-use crate::servicenow::escape;
 use crate::tools::Export;
 use crate::tools::shared::ListArgs;
 
@@ -263,7 +263,7 @@ impl Query {
             Some(path) => export::to_file(export, csv, &path).await?,
             None => export::stream(export, csv, std::io::stdout()).await?,
         }
-        session.take_notes().iter().for_each(|note| eprintln!("{}", crate::text::visible(note)));
+        session.take_notes().iter().for_each(|note| eprintln!("{}", crate::present::visible(note)));
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::terminal;
 use crate::Object;
-use crate::text::visible;
+use crate::present::visible;
 
 /// A column whose cells are no wider is never wrapped, so that numbers, ids and times can be copied.
 const UNBROKEN: u16 = 32;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use serde_json::Value;
+use servicenow::error::{Code, Result};
 
 use super::terminal::{self, Terminal};
 use super::{pictures, render};
@@ -13,7 +14,6 @@ use crate::Object;
 use crate::app::Workstation;
 use crate::config::Settings;
 use crate::dispatch::{Answer, LocalCall, confirms, find_tool};
-use crate::error::{Code, Result};
 use crate::instances::Waiting;
 use crate::tools::{Tool, catalogue};
 

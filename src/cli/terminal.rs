@@ -8,7 +8,7 @@ use dialoguer::console::Term;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::dispatch::{Asker, Decision, Question};
-use crate::text::visible;
+use crate::present::visible;
 use crate::tools::Progress;
 
 pub fn can_ask() -> bool {

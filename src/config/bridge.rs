@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use servicenow::upstream::Transport;
+
 use super::Reader;
 use crate::bridge::{Options, Permissions, Places};
 use crate::dispatch::Gates;
 use crate::instances::DEFAULT_SOURCE;
-use crate::upstream::Transport;
 
 impl Reader<'_> {
     /// `None` where the bridge is off. `home` is our own folder.

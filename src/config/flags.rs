@@ -2,10 +2,8 @@
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
-use super::{
-    Settings, Source,
-    table::{SETTINGS, Scope, Setting},
-};
+use super::table::{SETTINGS, Scope, Setting};
+use super::{Settings, Source};
 
 /// The flags of the gateway's commands.
 pub type ServeFlags = Flags<true>;

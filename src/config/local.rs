@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
+use servicenow::upstream::{InstanceUrl, Transport};
 use tracing::Level;
 
 use super::{Faults, Settings};
+use crate::bearer::Token;
 use crate::dispatch::{Gates, Policy};
 use crate::instances::{DEFAULT_SOURCE, Home, Options};
 use crate::telemetry::Logs;
 use crate::tools::{Class, Toolset};
-use crate::upstream::{InstanceUrl, Token, Transport};
 
 pub struct LocalConfig {
     pub policy: Policy,

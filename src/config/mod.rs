@@ -14,6 +14,9 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use reqwest::{Certificate, NoProxy, Proxy};
+use servicenow::schema::Site;
+use servicenow::text::{quoted, suggestion};
+use servicenow::upstream::Network;
 use tracing::Level;
 
 pub use self::address::{Origins, PublicUrl, is_loopback, secure_url};
@@ -26,11 +29,8 @@ pub use self::serve::{Listen, ServeConfig};
 pub use self::settings::{Faults, Reader, Settings, Source};
 pub use self::table::{SETTINGS, Scope, Setting};
 use crate::dispatch::{Gates, Policy};
-use crate::servicenow::Site;
 use crate::telemetry::Logs;
-use crate::text::{quoted, suggestion};
 use crate::tools::{Class, Toolset, catalogue};
-use crate::upstream::Network;
 
 /// The groups of settings that every command shares.
 impl Reader<'_> {

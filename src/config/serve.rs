@@ -4,14 +4,15 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use servicenow::upstream::{InstanceUrl, Network};
 use tracing::Level;
 
 use super::{AuthConfig, Faults, Origins, PublicUrl, Reader, Settings};
+use crate::bearer::Limits;
 use crate::dispatch::{Gate, Gates, Policy};
 use crate::seal::KeyRing;
 use crate::telemetry::{Exports, Logs};
 use crate::tools::{Class, Toolset};
-use crate::upstream::{InstanceUrl, Limits, Network};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Listen {

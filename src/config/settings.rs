@@ -1,13 +1,14 @@
 //! Gathers settings as text from flags, the environment and `.env`, and reads them with all faults kept together.
 
-use std::{collections::HashMap, fmt, ops::RangeInclusive, path::Path};
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::path::Path;
 
 use secrecy::SecretString;
 
-use super::{
-    dotenv,
-    table::{SETTINGS, Setting},
-};
+use super::dotenv;
+use super::table::{SETTINGS, Setting};
 
 /// Where a value was set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -197,6 +198,6 @@ impl<'a> Reader<'a> {
     }
 
     pub fn switch(&mut self, name: &str) -> Option<bool> {
-        self.parse(name, |text| crate::text::boolean(text).ok_or_else(|| format!("'{text}' is not true or false")))
+        self.parse(name, |text| servicenow::text::boolean(text).ok_or_else(|| format!("'{text}' is not true or false")))
     }
 }

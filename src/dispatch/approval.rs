@@ -1,9 +1,8 @@
 //! Asking a person before a write. Each interface supplies its own way to ask.
 
 use async_trait::async_trait;
-
-use crate::digest::Digest;
-use crate::error::{Code, Result};
+use servicenow::digest::Digest;
+use servicenow::error::{Code, Result};
 
 #[derive(Debug, Clone)]
 pub struct Question {

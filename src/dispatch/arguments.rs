@@ -1,10 +1,10 @@
 //! Reads arguments as models and shells really send them.
 
 use serde_json::Value;
+use servicenow::error::{Error, Result};
+use servicenow::text::{quoted, same, suggestion};
 
 use crate::Object;
-use crate::error::{Error, Result};
-use crate::text::{quoted, same, suggestion};
 use crate::tools::{Kind, Signature};
 
 /// Returns only the arguments that were given, each in its declared type.
@@ -38,7 +38,7 @@ pub fn read(signature: &Signature, given: Object) -> Result<Object> {
 
 /// Whether arguments that have not been read yet ask for the write to be made.
 pub fn confirms(given: &Object) -> bool {
-    given.get("confirm").and_then(|value| crate::text::boolean(&text(value.clone()).ok()?)).unwrap_or(false)
+    given.get("confirm").and_then(|value| servicenow::text::boolean(&text(value.clone()).ok()?)).unwrap_or(false)
 }
 
 pub(super) fn is_absent(value: &Value) -> bool {
@@ -59,7 +59,7 @@ fn convert(kind: &Kind, value: Value) -> Result<Value> {
         }
         Kind::Boolean => {
             let typed = text(value)?;
-            crate::text::boolean(&typed).map(Value::Bool).ok_or_else(|| refuse(&typed, "true or false"))
+            servicenow::text::boolean(&typed).map(Value::Bool).ok_or_else(|| refuse(&typed, "true or false"))
         }
         Kind::Integer { minimum, maximum } => {
             let typed = text(value)?;

@@ -1,9 +1,9 @@
 //! One event for each attempt to write. It names records and fields, and never holds their values.
 
 use serde_json::Value;
+use servicenow::error::Result;
+use servicenow::session::Session;
 
-use crate::error::Result;
-use crate::servicenow::Session;
 use crate::tools::Target;
 
 /// Emitted when dropped, so that an attempt which is cancelled or times out is recorded too.
@@ -24,7 +24,7 @@ impl Audit {
         Self { tool, session, target, gate: "not_reached", outcome: "cancelled".into(), void }
     }
 
-    pub fn finish(&mut self, result: Result<&Value, &crate::error::Error>) {
+    pub fn finish(&mut self, result: Result<&Value, &servicenow::error::Error>) {
         self.outcome = match result {
             Ok(json) => json["status"].as_str().unwrap_or("done").into(),
             Err(error) => error.code.as_str().into(),

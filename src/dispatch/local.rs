@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
+use servicenow::error::{Code, Error, Result};
+use servicenow::session::Session;
+use servicenow::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
 
 use super::{Answer, Asker, Call, Dispatcher, Gates, Policy, View, arguments, find_tool};
 use crate::Object;
-use crate::digest::Digest;
-use crate::error::{Code, Error, Result};
-use crate::servicenow::Session;
 use crate::tools::{Instances, Local, Progress, Tool, Toolset};
-use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
 
 pub struct Connection {
     pub name: String,

@@ -6,12 +6,16 @@ mod audit;
 mod instructions;
 mod local;
 mod policy;
-mod size;
 mod write;
 
 use std::sync::Arc;
 
 use serde_json::Value;
+use servicenow::error::{Code, Result};
+use servicenow::schema;
+use servicenow::session::Client;
+use servicenow::text::{quoted, suggestion};
+use servicenow::upstream::Upstream;
 use tokio_util::task::TaskTracker;
 
 pub use self::approval::{Asker, Decision, Question};
@@ -19,14 +23,9 @@ pub use self::arguments::confirms;
 use self::audit::Audit;
 pub use self::local::{Connection, Connector, LocalCall, LocalDispatcher};
 pub use self::policy::{Gate, Gates, Policy, Setting, View};
-pub use self::size::MAX_RESULT_BYTES;
 use self::write::Attempt;
 use crate::Object;
-use crate::error::{Code, Result};
-use crate::servicenow::Client;
-use crate::text::{quoted, suggestion};
 use crate::tools::{Context, Image, Local, Output, Progress, Step, Tool, catalogue};
-use crate::upstream::Upstream;
 
 #[derive(Clone)]
 pub struct Dispatcher {
@@ -107,7 +106,7 @@ impl Dispatcher {
         }
         let Output { mut json, images } = output;
         local::name_instance(&mut json, self.local.as_ref());
-        Ok(Answer { text: size::fit(&mut json), json, images })
+        Ok(Answer { text: crate::present::fit(&mut json), json, images })
     }
 }
 
@@ -122,7 +121,7 @@ pub fn find_tool(name: &str, offered: impl IntoIterator<Item = &'static Tool>) -
 /// Runs a handler. If it refuses something because of a cached schema, it gets one more try with a fresh one.
 async fn run(tool: &Tool, context: &Context, arguments: &Value) -> Result<Step> {
     match tool.run(context.clone(), arguments).await {
-        Err(error) if error.rests_on_schema && context.forget_cached_schemas() => {
+        Err(error) if error.rests_on_schema && schema::forget_cached(context) => {
             tool.run(context.clone(), arguments).await
         }
         outcome => outcome,

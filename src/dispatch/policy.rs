@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use servicenow::error::{Code, Error};
+use servicenow::schema::Site;
+use servicenow::text::{quoted, same};
+use servicenow::upstream::Clearance;
 
-use crate::error::{Code, Error};
-use crate::servicenow::Site;
-use crate::text::{quoted, same};
 use crate::tools::{Audience, Class, Effect, Tool, Toolset};
-use crate::upstream::Clearance;
 
 /// Ordered from the strictest, so the stricter of two is their minimum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
+use servicenow::error::{Code, Error, Result};
+use servicenow::upstream::Upstream;
+use servicenow::write::Writer;
 use tracing::Instrument;
 
 use super::{Asker, Audit, Dispatcher, Gate, Question, View, approval, arguments, run};
 use crate::Object;
-use crate::digest::Digest;
-use crate::error::{Code, Error, Result};
-use crate::servicenow::Writer;
-use crate::text::visible;
+use crate::present::visible;
 use crate::tools::{Action, Class, Context, Output, Plan, Step, Tool};
-use crate::upstream::Upstream;
 
 /// An answer this quick came with the call, so the plan that it is bound to was read just now.
 const ANSWER_AT_HAND: std::time::Duration = std::time::Duration::from_millis(50);

@@ -1,14 +1,15 @@
 //! The APIs and tables that each toolset needs.
 
 use serde_json::Value;
+use servicenow::error::Result;
+use servicenow::query::Term;
+use servicenow::read::{self, Row};
+use servicenow::schema::{self, Source, standard};
 
 use super::check::{Check, Outcome, REPORT, untested};
 use super::probe::{Probe, SAMPLE_ROWS};
-use crate::error::Result;
-use crate::servicenow::Row;
-use crate::servicenow::query::Term;
-use crate::servicenow::schema::{Source, standard};
 use crate::tools::Toolset;
+use crate::tools::changes::api::{conflicts, next_states};
 
 const POLICY: &str = "Allow the API in the instance's REST API access policies and the OAuth application's scopes.";
 
@@ -62,7 +63,7 @@ pub fn checks() -> Vec<Check> {
             "The undocumented schema API gives inherited fields and choices",
             &without("This site's own choices and mandatory fields cannot be checked before a write."),
             async |p: Probe| {
-                let schema = p.schema("incident").await?;
+                let schema = schema::of(&p, "incident").await?;
                 let has_choices = schema.get("state").is_some_and(|state| !state.choices.is_empty());
                 Ok(schema.source == Source::Instance && schema.has("short_description") && has_choices)
             },
@@ -94,7 +95,8 @@ pub fn checks() -> Vec<Check> {
         Check::new("group_by_time", "Counts grouped by a time give it in UTC", REPORT, async |p: Probe| {
             let row = p.incident().await?;
             let groups =
-                p.stats("incident", &Term::eq("sys_id", row.sys_id()).into(), &["sys_created_on".into()], &[]).await;
+                read::stats(&p, "incident", &Term::eq("sys_id", row.sys_id()).into(), &["sys_created_on".into()], &[])
+                    .await;
             let groups =
                 groups.map_err(|error| if error.is_denial() { untested("it needs aggregate_api") } else { error })?;
             Ok(groups
@@ -124,8 +126,8 @@ pub fn checks() -> Vec<Check> {
             async |p: Probe| {
                 let (changes, _) = p.list("change_request", "state=-2", "sys_id,state", SAMPLE_ROWS).await?;
                 let change = changes.first().ok_or_else(|| untested("it needs a scheduled change"))?;
-                p.conflicts(change.sys_id()).await?;
-                Ok(!p.next_states(change).await?.is_empty())
+                conflicts(&p, change.sys_id()).await?;
+                Ok(!next_states(&p, change).await?.is_empty())
             },
         )
         .optional()

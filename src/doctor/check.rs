@@ -2,9 +2,9 @@
 
 use futures::future::BoxFuture;
 use serde::Serialize;
+use servicenow::error::{Code, Error, Result};
 
 use super::Probe;
-use crate::error::{Code, Error, Result};
 use crate::tools::Toolset;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use http::HeaderMap;
+use servicenow::error::{Code, Error};
+use servicenow::session::{Session, reply};
+use servicenow::upstream::{InstanceUrl, Request, Transport};
 
 use super::Finding;
-use crate::error::{Code, Error};
-use crate::servicenow::{Session, reply};
 use crate::telemetry::Trace;
-use crate::upstream::{InstanceUrl, Request, Transport};
 
 /// One request with no sign-in, which a working instance refuses with a 401.
 pub async fn reach(instance: &InstanceUrl, transport: &Transport, timeout: Duration) -> Vec<Finding> {

@@ -1,13 +1,15 @@
 //! What the `dev` and `update_sets` toolsets assume.
 
 use serde_json::Value;
+use servicenow::error::{Code, Result};
+use servicenow::{schema, script};
 
 use super::check::{Check, Outcome, REPORT, untested};
 use super::probe::Probe;
-use crate::error::{Code, Result};
-use crate::servicenow::dev::access::Inquiry;
-use crate::servicenow::dev::{Payload, unpack};
 use crate::tools::Toolset::{self, Dev, UpdateSets};
+use crate::tools::dev::acls::Inquiry;
+use crate::tools::dev::payload::Payload;
+use crate::tools::dev::search::unpack;
 
 /// Each table, and the columns that we use. The schema is asked, since these tables are often empty or huge.
 #[rustfmt::skip]
@@ -42,7 +44,7 @@ pub fn checks() -> Vec<Check> {
             "This sign-in opens a UI session and runs scripts, whose output and errors we can read",
             "It needs the admin role, and a token that no API scope limits. Without it there is no run_script, no \
              verdict from check_access, and no import or problem resolution for update sets.",
-            async |p: Probe| Ok(lacking(p.test_scripts().await?)),
+            async |p: Probe| Ok(lacking(script::test_scripts(&p).await?)),
         ),
         Check::new(
             "acl_account",
@@ -88,7 +90,7 @@ pub fn checks() -> Vec<Check> {
         let claim = format!("{table} can be read, with the columns that the tools use");
         let fix = format!("It needs the admin role. If you have that: {REPORT}");
         let test = move |p: Probe| async move {
-            let schema = p.schema(table).await?;
+            let schema = schema::of(&p, table).await?;
             Ok(lacking(columns.split(' ').filter(|column| !schema.has(column)).map(String::from).collect()))
         };
         Check::new(&format!("table_{table}"), &claim, &fix, test).only(toolset)

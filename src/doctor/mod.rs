@@ -17,15 +17,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use servicenow::error::Result;
+use servicenow::schema::Site;
+use servicenow::session::Client;
+use servicenow::upstream::{InstanceUrl, Transport, Upstream};
 
 use self::check::Check;
 pub use self::check::{Finding, Status};
 use self::probe::Probe;
 use crate::Object;
-use crate::error::Result;
-use crate::servicenow::{Client, Site};
 use crate::tools::Toolset;
-use crate::upstream::{InstanceUrl, Transport, Upstream};
 
 /// An instance has few threads, and the doctor is in no hurry.
 const CHECKS_AT_ONCE: usize = 4;

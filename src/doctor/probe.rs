@@ -3,12 +3,14 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use servicenow::error::Result;
+use servicenow::read::Row;
+use servicenow::session::{Session, reply};
+use servicenow::write::Writer;
 use tokio::sync::OnceCell;
 
 use super::check::untested;
 use crate::Object;
-use crate::error::Result;
-use crate::servicenow::{Row, Session, Writer, reply};
 
 const SAMPLE_FIELDS: &str = "sys_id,short_description,sys_created_on,sys_updated_on,caller_id,caller_id.name,state,impact,urgency,priority,comments,work_notes";
 pub const SAMPLE_ROWS: usize = 50;

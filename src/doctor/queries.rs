@@ -1,9 +1,10 @@
 //! How we assume that encoded queries, sorting and counting behave.
 
+use servicenow::error::Result;
+use servicenow::read::Row;
+
 use super::check::{Check, REPORT, untested};
 use super::probe::{Probe, SAMPLE_ROWS};
-use crate::error::Result;
-use crate::servicenow::Row;
 use crate::tools::Toolset;
 
 const NONSENSE: &str = "qzxvkwjqzxvkwj";

@@ -1,12 +1,14 @@
 //! What the catalog and attachment tools assume.
 
 use serde_json::Value;
+use servicenow::digest::sha256;
+use servicenow::read::Row;
 
 use super::check::{Check, REPORT, untested};
 use super::probe::Probe;
-use crate::digest::sha256;
-use crate::servicenow::Row;
 use crate::tools::Toolset;
+use crate::tools::attachments::api::{attachment, attachment_content};
+use crate::tools::catalog::item::search_catalog;
 
 /// The most that a check downloads.
 const SMALL_FILE: u64 = 200_000;
@@ -19,10 +21,10 @@ pub fn checks() -> Vec<Check> {
             "Without it nothing can be ordered. Allow the API in the instance's REST API access policies and the OAuth \
              application's scopes, and check that sc_cat_item has a text index.",
             async |p: Probe| {
-                let items = p.search_catalog("", 0, 1).await?;
+                let items = search_catalog(&p, "", 0, 1).await?;
                 let item = items.first().ok_or_else(|| untested("it needs a catalog item that this user may order"))?;
                 let listed = item.listed();
-                let by_name = p.search_catalog(listed["name"].as_str().unwrap_or_default(), 0, 100).await?;
+                let by_name = search_catalog(&p, listed["name"].as_str().unwrap_or_default(), 0, 100).await?;
                 let whole: Value = p.get(format!("/api/sn_sc/servicecatalog/items/{}", item.sys_id())).await?;
                 let typed = whole["variables"]
                     .as_array()
@@ -54,7 +56,7 @@ pub fn checks() -> Vec<Check> {
                 let is_small = |file: &&Row| file.value("size_bytes").parse().is_ok_and(|size: u64| size <= SMALL_FILE);
                 let file = files.iter().filter(is_small).find(|file| !file.value("hash").is_empty());
                 let file = file.ok_or_else(|| untested("it needs a small attachment on an incident"))?;
-                Ok(sha256(&p.attachment_content(&p.attachment(file.sys_id(), None).await?).await?)
+                Ok(sha256(&attachment_content(&p, &attachment(&p, file.sys_id(), None).await?).await?)
                     == file.value("hash"))
             },
         ),

@@ -1,8 +1,10 @@
 //! That the site file fits the instance.
 
+use servicenow::schema::{self, Additions, Site};
+use servicenow::value;
+
 use super::check::Check;
 use super::probe::Probe;
-use crate::servicenow::{Additions, Site};
 
 pub fn checks(site: &Site) -> Vec<Check> {
     let check = |(table, additions): (&String, &Additions)| {
@@ -11,10 +13,10 @@ pub fn checks(site: &Site) -> Vec<Check> {
         Check::new(&format!("site_{table}"), &claim, "Correct SNOWGATE_SITE_FILE.", move |p: Probe| {
             let (table, additions) = (table.clone(), additions.clone());
             async move {
-                let schema = p.schema(&table).await?;
+                let schema = schema::of(&p, &table).await?;
                 additions.fields().try_for_each(|field| schema.field(field).map(drop))?;
                 for (field, value) in additions.default_values() {
-                    p.stored_value(field, schema.field(field)?.1, &value).await?;
+                    value::stored_value(&p, field, schema.field(field)?.1, &value).await?;
                 }
                 Ok(true)
             }

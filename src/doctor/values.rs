@@ -1,9 +1,11 @@
 //! How we assume that the instance writes values.
 
+use servicenow::read::Row;
+use servicenow::value::clock::{self, ZoneSource};
+use servicenow::value::journal;
+
 use super::check::{Check, REPORT, untested};
 use super::probe::Probe;
-use crate::servicenow::clock::{self, ZoneSource};
-use crate::servicenow::{Row, journal};
 use crate::tools::Toolset;
 
 pub fn checks() -> Vec<Check> {

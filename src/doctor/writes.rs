@@ -2,14 +2,15 @@
 
 use http::Method;
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
+use servicenow::error::{Code, Result};
+use servicenow::read::Row;
+use servicenow::upstream::Request;
+use servicenow::value::journal;
 
 use super::check::{Check, REPORT, untested};
 use super::probe::Probe;
-use crate::digest::Digest;
-use crate::error::{Code, Result};
 use crate::seal::random_text;
-use crate::servicenow::{Row, journal};
-use crate::upstream::Request;
 
 const TITLE: &str = "Snowgate doctor: a test record, safe to delete";
 const NOTE: &str = "A test note from snowgate doctor.";

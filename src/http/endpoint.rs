@@ -9,16 +9,17 @@ use axum::response::Response;
 use http::header::{ACCEPT, ALLOW, AUTHORIZATION, CONTENT_TYPE, HOST};
 use http::{HeaderValue, Method, StatusCode};
 use http_body_util::Full;
+use servicenow::error::{Code, Result};
+use servicenow::upstream::{InstanceUrl, Transport, Upstream};
 
 use super::body::{self, Bodies, EXAMPLE, rejection};
 use crate::auth::{Authenticator, Caller};
+use crate::bearer::{Bearer, Sharing};
 use crate::config::ServeConfig;
 use crate::dispatch::{Answer, Call, Dispatcher, View};
-use crate::error::{Code, Result};
 use crate::mcp::{self, Backend, Listed, ToolCall};
 use crate::relay::{Hub, Relayed};
 use crate::telemetry::Trace;
-use crate::upstream::{Bearer, InstanceUrl, Sharing, Transport, Upstream};
 
 pub struct Endpoint {
     pub(super) auth: Arc<Authenticator>,
@@ -134,8 +135,9 @@ impl Backend for Visit {
         let ToolCall { tool, arguments, asker, progress, trace } = call;
         let upstream = self.endpoint.upstream(&self.caller, trace)?;
         let call = Call { tool, arguments, view: self.view, upstream, asker: Some(asker), progress };
-        let dead =
-            |error: &crate::error::Error| self.token_dead.store(error.code == Code::Unauthorized, Ordering::Relaxed);
+        let dead = |error: &servicenow::error::Error| {
+            self.token_dead.store(error.code == Code::Unauthorized, Ordering::Relaxed)
+        };
         self.endpoint.dispatcher.call(call).await.inspect_err(dead)
     }
 }

@@ -9,13 +9,13 @@ use axum::response::Response;
 use http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::uri::Authority;
 use http::{HeaderValue, Method, StatusCode};
+use servicenow::text::quoted;
 use tower::{Layer, ServiceExt};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::body::rejection;
 use crate::config::{Origins, ServeConfig, is_loopback};
 use crate::telemetry::{self, Refusal};
-use crate::text::quoted;
 
 pub(super) struct Hosts {
     public: Option<String>,

@@ -7,13 +7,13 @@ use axum::response::Response;
 use http::header::HOST;
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
+use servicenow::error::Code;
+use servicenow::session::User;
 
 use super::Endpoint;
 use super::body::rejection;
 use crate::auth::Denial;
-use crate::error::Code;
 use crate::relay::{self, Arrival, Hub, MAX_MESSAGE_BYTES};
-use crate::servicenow::User;
 use crate::telemetry::Trace;
 
 #[derive(Deserialize)]

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use servicenow::error::{Code, Result};
+use servicenow::text::same;
+use servicenow::upstream::{Failure, InstanceUrl};
 
 use super::Directory;
 use super::file::List;
 use crate::bridge::{Bridge, Bridged, Site};
 use crate::dispatch::Connection;
-use crate::error::{Code, Result};
-use crate::text::same;
-use crate::upstream::{Failure, InstanceUrl};
 
 /// Picks the browser's instance where a stored one has the same name.
 const PREFIX: &str = "browser:";

@@ -7,12 +7,12 @@ use axum::Router;
 use axum::extract::Query;
 use axum::routing::get;
 use http::StatusCode;
+use servicenow::error::{Code, Result};
+use servicenow::text::quoted;
 
 use super::file::Method;
 use super::page::{self, Waiting};
 use super::{CodeRequest, Directory, Draft, Saved, oauth};
-use crate::error::{Code, Result};
-use crate::text::quoted;
 
 impl Directory {
     /// The redirect URL that an OAuth client needs for signing in in the browser.

@@ -9,19 +9,20 @@ use http::HeaderValue;
 use http::header::AUTHORIZATION;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use servicenow::error::{Code, Error, Result};
+use servicenow::session::{Client, Session};
+use servicenow::text::same;
+use servicenow::upstream::{InstanceUrl, Transport, Upstream};
 
 use super::bridged::{Shared, is_named};
 use super::enrol::parse_address;
 use super::file::{Entry, FROM_ENVIRONMENT, Home, List, Method};
 use super::login::{self, Login};
 use super::page::{Waiting, open_browser};
+use crate::bearer::{Bearer, Token};
 use crate::bridge::{self, Bridge};
 use crate::dispatch::{Connection, Connector, Gate, Gates, Setting};
-use crate::error::{Code, Error, Result};
-use crate::servicenow::{Client, Session};
-use crate::text::same;
 use crate::tools::{Class, Instances, NewInstance};
-use crate::upstream::{Bearer, InstanceUrl, Token, Transport, Upstream};
 
 /// The source of a gate that no setting has changed.
 pub const DEFAULT_SOURCE: &str = "default";

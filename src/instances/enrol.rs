@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use http::Method as Verb;
 use serde_json::{Value, json};
+use servicenow::error::{Code, Error, Result};
+use servicenow::read::Row;
+use servicenow::session::Client;
+use servicenow::upstream::{InstanceUrl, Request};
+use servicenow::write::Writer;
 
 use super::file::{Entry, List, Method};
 use super::login::{self, Login};
 use super::secrets::{self, Secrets, Slot};
 use super::{Directory, blocking, oauth};
-use crate::error::{Code, Error, Result};
 use crate::seal::random_text;
-use crate::servicenow::{Client, Row, Writer};
-use crate::upstream::{InstanceUrl, Request};
 
 /// An instance that is not saved yet.
 #[derive(Clone)]

@@ -6,13 +6,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use servicenow::error::{Code, Error, Result};
+use servicenow::text::{quoted, same};
+use servicenow::upstream::InstanceUrl;
 
 use crate::dispatch::Gate;
-use crate::error::{Code, Error, Result};
 use crate::files;
-use crate::text::{quoted, same};
 use crate::tools::Class;
-use crate::upstream::InstanceUrl;
 
 const VERSION: i64 = 1;
 /// The name of the instance that `SERVICENOW_INSTANCE_URL` and `SERVICENOW_TOKEN` give.

@@ -9,12 +9,12 @@ use axum::{Form, Router};
 use http::header::ORIGIN;
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
+use servicenow::error::{Code, Error, Result};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::page::{self, Finish, Waiting, escape};
 use super::{Directory, Draft};
-use crate::error::{Code, Error, Result};
 use crate::seal::random_text;
 use crate::tools::NewInstance;
 

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use http::HeaderMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use servicenow::error::{Error, Result};
+use servicenow::session::reply;
+use servicenow::upstream::Request;
 
 use super::file::{Entry, Home, cannot};
 use super::{Directory, blocking, schedule};
-use crate::error::{Error, Result};
 use crate::files;
-use crate::servicenow::reply;
 use crate::telemetry::Trace;
-use crate::upstream::Request;
 
 const LOG_LINES: usize = 1000;
 

@@ -13,16 +13,16 @@ use base64::engine::general_purpose::STANDARD;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
+use servicenow::digest::Digest;
+use servicenow::error::{Code, Error, Result};
+use servicenow::upstream::{Failure, InstanceUrl, Reply, Request, Transport, Upstream};
 use tokio::sync::Mutex;
 
 use super::file::{Entry, Home, Method, cannot};
 use super::secrets::{Secrets, Slot};
 use super::{blocking, oauth};
-use crate::digest::Digest;
-use crate::error::{Code, Error, Result};
 use crate::files;
 use crate::telemetry::Trace;
-use crate::upstream::{Failure, InstanceUrl, Reply, Request, Transport, Upstream};
 
 /// Seconds for which a password that worked is sent in parallel requests.
 const PASSWORD_TRUST: i64 = 10;

@@ -9,6 +9,8 @@ mod form;
 mod keepalive;
 mod login;
 mod oauth;
+use servicenow::error::{Code, Result};
+
 pub(crate) mod page;
 pub mod schedule;
 mod secrets;
@@ -19,7 +21,6 @@ pub use self::file::{Entry, Home, Method};
 pub use self::oauth::CodeRequest;
 pub use self::page::{Waiting, open_browser};
 pub use self::secrets::{password_from_environment, password_variable};
-use crate::error::{Code, Result};
 
 /// Runs work that may wait for a lock, the keyring or another program.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {

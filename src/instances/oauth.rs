@@ -3,14 +3,14 @@
 use http::{HeaderMap, Method};
 use oauth2::PkceCodeChallenge;
 use serde::Deserialize;
+use servicenow::error::{Code, Result};
+use servicenow::session::reply;
+use servicenow::upstream::{Body, Request, Transport};
 
 use super::file::Entry;
 use super::secrets::Secrets;
-use crate::error::{Code, Result};
 use crate::seal::random_text;
-use crate::servicenow::reply;
 use crate::telemetry::Trace;
-use crate::upstream::{Body, Request, Transport};
 
 #[derive(Deserialize)]
 struct Tokens {

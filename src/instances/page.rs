@@ -7,13 +7,13 @@ use axum::response::{Html, IntoResponse, Response};
 pub(super) use html_escape::encode_quoted_attribute as escape;
 use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY};
+use servicenow::error::{Code, Result};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Saved;
-use crate::error::{Code, Result};
 
 const LIFE: Duration = Duration::from_secs(15 * 60);
 

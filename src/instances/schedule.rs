@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
 
-use crate::error::{Code, Error, Result};
+use servicenow::error::{Code, Error, Result};
 
 const TASK: &str = "Snowgate keep-alive";
 /// Ends our line of the user's crontab.

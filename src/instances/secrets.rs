@@ -1,9 +1,9 @@
 //! A login's secrets: one entry of the OS keyring, or a variable where there is none. Every call here may block.
 
 use serde::{Deserialize, Serialize};
+use servicenow::error::{Code, Error, Result};
 
 use super::file::{Entry, Method, variable_suffix};
-use crate::error::{Code, Error, Result};
 
 /// Stored as JSON. It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -13,9 +13,9 @@ use rmcp::model::{
     InputRequiredResult, InputResponses, ProtocolVersion,
 };
 use serde::Deserialize;
+use servicenow::digest::Digest;
 
 use super::handler::{Context, speaks};
-use crate::digest::Digest;
 use crate::dispatch::{Asker, Decision, Question};
 use crate::seal::{KeyRing, Sealer};
 

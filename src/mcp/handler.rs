@@ -14,15 +14,15 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use servicenow::error::Code;
+use servicenow::text::{brief, quoted};
 use tokio::sync::watch;
 
 use super::approval::{Approvals, Elicitation};
 use super::views::View;
 use super::{Backend, ToolCall, prompts, tools_list};
 use crate::dispatch::Answer;
-use crate::error::Code;
 use crate::telemetry::{Failure, Operation, TraceHeaders};
-use crate::text::{brief, quoted};
 use crate::tools::{Progress, catalogue};
 
 pub(super) type Context = RequestContext<RoleServer>;

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use rmcp::model::{self, ListToolsResult, MetaObject, ToolAnnotations};
+use servicenow::schema::Site;
 
 use super::views::View;
 use crate::Object;
-use crate::servicenow::Site;
 use crate::tools::Tool;
 
 /// A tool, with the arguments that this interface takes for it.

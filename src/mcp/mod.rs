@@ -12,13 +12,13 @@ use async_trait::async_trait;
 use rmcp::ServiceExt;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use servicenow::error::Result;
 
 use self::approval::Approvals;
 use self::handler::Handler;
 pub use self::listing::{Listed, tools_list};
 use crate::Object;
 use crate::dispatch::{Answer, Asker};
-use crate::error::Result;
 use crate::seal::KeyRing;
 use crate::telemetry::Trace;
 use crate::tools::Progress;

@@ -4,9 +4,9 @@ use rmcp::ErrorData;
 use rmcp::model::{
     self, GetPromptRequestParams, GetPromptResult, ListPromptsResult, PromptArgument, PromptMessage, Role,
 };
+use servicenow::text::quoted;
 
 use super::Backend;
-use crate::text::quoted;
 use crate::tools::{PROMPTS, Prompt};
 
 fn offered(backend: &dyn Backend) -> impl Iterator<Item = &'static Prompt> {

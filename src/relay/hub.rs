@@ -7,17 +7,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
+use servicenow::digest::Digest;
+use servicenow::error::{Code, Result};
+use servicenow::session::{Client, User};
+use servicenow::upstream::{Failure, InstanceUrl, PageAction, Reply, Request, Upstream};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::valkey::Valkey;
 use super::{Errand, Outcome, Trouble};
 use crate::bridge::REVIEW_TIME;
-use crate::digest::Digest;
-use crate::error::{Code, Result};
 use crate::seal::KeyRing;
-use crate::servicenow::{Client, User};
-use crate::upstream::{Failure, InstanceUrl, PageAction, Reply, Request, Upstream};
 
 /// Which of a user's sockets is the newest: when its relay first connected, and when it did this time.
 pub(super) type Rank = (i64, i64);

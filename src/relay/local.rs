@@ -7,6 +7,10 @@ use futures::stream::FuturesUnordered;
 use futures::{SinkExt, StreamExt};
 use http::StatusCode;
 use serde_json::{Value, json};
+use servicenow::error::{Code, Error, Result};
+use servicenow::session::Client;
+use servicenow::upstream::transport::explain;
+use servicenow::upstream::{Failure, PageAction, Upstream};
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
@@ -15,11 +19,7 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::{Credential, Errand, Hello, MAX_MESSAGE_BYTES, Outcome, REPLACED, SILENCE_LIMIT};
 use crate::dispatch::{Connection, Gate, Policy, View};
-use crate::error::{Code, Error, Result};
-use crate::servicenow::Client;
 use crate::tools::page_classes;
-use crate::upstream::transport::explain;
-use crate::upstream::{Failure, PageAction, Upstream};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);

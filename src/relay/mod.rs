@@ -13,13 +13,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use servicenow::error::Code;
+use servicenow::upstream::{Failure, PageAction};
 
 pub use self::hub::{Hub, Relayed, who};
 pub use self::local::connect;
 pub use self::sign_in::Credential;
 pub use self::socket::Arrival;
-use crate::error::Code;
-use crate::upstream::{Failure, PageAction};
 
 /// Room for a 15 MB screenshot, and within what Valkey lets a subscriber fall behind.
 pub const MAX_MESSAGE_BYTES: usize = 20 << 20;

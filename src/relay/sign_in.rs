@@ -8,12 +8,12 @@ use axum::extract::Query;
 use http::{HeaderValue, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
+use servicenow::error::{Code, Error, Result};
+use servicenow::upstream::Transport;
+use servicenow::upstream::transport::explain;
 
 use crate::dispatch::Connection;
-use crate::error::{Code, Error, Result};
 use crate::instances::{CodeRequest, Directory, page};
-use crate::upstream::Transport;
-use crate::upstream::transport::explain;
 
 const SIGN_IN_TIME: Duration = Duration::from_secs(600);
 

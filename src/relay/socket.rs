@@ -8,14 +8,14 @@ use axum::extract::ws::{CloseFrame, Message, WebSocket};
 use futures::stream::SplitSink;
 use futures::{SinkExt, StreamExt};
 use serde_json::json;
+use servicenow::session::User;
+use servicenow::upstream::InstanceUrl;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, interval_at, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::hub::{Hub, Rank, Socket};
 use super::{Hello, Outcome, PING_EVERY, REPLACED, SILENCE_LIMIT, Trouble, aside};
-use crate::servicenow::User;
-use crate::upstream::InstanceUrl;
 
 const TOKEN_CHECK_EVERY: Duration = Duration::from_secs(60);
 const CLAIM_EVERY: Duration = Duration::from_secs(3);

@@ -11,14 +11,14 @@ use parking_lot::Mutex;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::{AsyncTypedCommands, RedisResult};
 use serde::{Deserialize, Serialize};
+use servicenow::digest::Digest;
+use servicenow::upstream::InstanceUrl;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::hub::{Hub, Rank};
 use super::{Errand, Outcome, Trouble, aside};
-use crate::digest::Digest;
 use crate::seal::{KeyRing, Sealer, random_text};
-use crate::upstream::InstanceUrl;
 
 const LIFE: Duration = Duration::from_secs(60);
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -1,18 +1,14 @@
 //! Log lines on standard error.
 
-use std::{
-    io::{self, BufWriter, Stderr, Write},
-    sync::LazyLock,
-    time::Duration,
-};
+use std::io::{self, BufWriter, Stderr, Write};
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use tracing::{Level, Metadata};
-use tracing_subscriber::{
-    filter::Targets,
-    fmt::{self, MakeWriter},
-    prelude::*,
-};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::{self, MakeWriter};
+use tracing_subscriber::prelude::*;
 
 /// The target of the line that each call leaves.
 pub(super) const CALLS: &str = "snowgate::call";

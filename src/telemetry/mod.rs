@@ -8,14 +8,14 @@ use std::sync::OnceLock;
 
 pub use logs::Logs;
 pub use metrics::{Refusal, refused, waited_for_slot};
-use opentelemetry::{KeyValue, metrics::MeterProvider, trace::TracerProvider};
+use opentelemetry::KeyValue;
+use opentelemetry::metrics::MeterProvider;
+use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{MetricExporter, SpanExporter};
-use opentelemetry_sdk::{
-    Resource,
-    metrics::SdkMeterProvider,
-    trace::{Sampler, SdkTracer, SdkTracerProvider},
-};
-pub use spans::{Failure, Operation, Trace, TraceHeaders, UpstreamRequest};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::metrics::SdkMeterProvider;
+use opentelemetry_sdk::trace::{Sampler, SdkTracer, SdkTracerProvider};
+pub use spans::{Failure, Operation, Trace, TraceHeaders};
 
 /// Both stay unset without an exporter, and a call then pays one load for each.
 static TRACER: OnceLock<SdkTracer> = OnceLock::new();

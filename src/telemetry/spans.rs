@@ -5,14 +5,14 @@
 use std::time::Instant;
 
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use opentelemetry::{
-    Context, KeyValue,
-    propagation::{Extractor, TextMapPropagator},
-    trace::{Span, SpanKind, Status, TraceContextExt, Tracer},
-};
+use opentelemetry::propagation::{Extractor, TextMapPropagator};
+use opentelemetry::trace::{Span, SpanKind, Status, TraceContextExt, Tracer};
+use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
+use servicenow::upstream::{Observation, Observer};
 
-use super::{METRICS, TRACER, logs::CALLS};
+use super::logs::CALLS;
+use super::{METRICS, TRACER};
 
 /// The client's W3C trace context.
 #[derive(Clone, Copy, Default)]
@@ -133,19 +133,19 @@ impl Drop for Operation {
 }
 
 /// One request to the instance.
-pub struct UpstreamRequest {
+struct UpstreamRequest {
     method: &'static str,
     started: Instant,
     span: Option<opentelemetry_sdk::trace::Span>,
     outcome: Result<StatusCode, &'static str>,
 }
 
-impl UpstreamRequest {
+impl Observer for Trace {
     /// Starts timing, and adds `traceparent` to `headers` when the call is traced. The query is never recorded.
-    pub fn start(trace: &Trace, method: &Method, url: &url::Url, headers: &mut HeaderMap) -> Self {
+    fn start(&self, method: &Method, url: &url::Url, headers: &mut HeaderMap) -> Box<dyn Observation> {
         let known = ["GET", "POST", "PATCH", "PUT", "DELETE"];
         let method = known.into_iter().find(|known| *known == method.as_str()).unwrap_or("_OTHER");
-        let span = TRACER.get().zip(trace.0.as_ref()).map(|(tracer, parent)| {
+        let span = TRACER.get().zip(self.0.as_ref()).map(|(tracer, parent)| {
             // The API and the table; further segments may hold what a user typed.
             let path: Vec<_> = url.path().split('/').take(5).collect();
             let span = tracer.span_builder(method).with_kind(SpanKind::Client).with_attributes([
@@ -160,10 +160,12 @@ impl UpstreamRequest {
             );
             span
         });
-        Self { method, started: Instant::now(), span, outcome: Err("cancelled") }
+        Box::new(UpstreamRequest { method, started: Instant::now(), span, outcome: Err("cancelled") })
     }
+}
 
-    pub fn answered(mut self, status: StatusCode, headers: &HeaderMap) {
+impl Observation for UpstreamRequest {
+    fn answered(mut self: Box<Self>, status: StatusCode, headers: &HeaderMap) {
         self.outcome = Ok(status);
         if let Some(span) = &mut self.span
             && let Some(id) = headers.get("x-transaction-id").and_then(|id| id.to_str().ok())
@@ -172,7 +174,7 @@ impl UpstreamRequest {
         }
     }
 
-    pub fn failed(mut self, kind: &'static str) {
+    fn failed(mut self: Box<Self>, kind: &'static str) {
         self.outcome = Err(kind);
     }
 }

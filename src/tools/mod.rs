@@ -1,47 +1,47 @@
 //! What a tool is, and the catalogue of them. Tools know neither the transport nor the upstream.
 
+mod approvals;
+pub(crate) mod attachments;
 mod audience;
 mod browser;
-mod desk;
-mod dev;
+pub(crate) mod catalog;
+pub(crate) mod changes;
+mod cmdb;
+pub(crate) mod dev;
 mod instances;
-mod itsm;
+mod knowledge;
 mod parameters;
+mod people;
 mod plan;
 mod prompts;
 mod records;
-pub mod shared;
+pub(crate) mod shared;
+mod statistics;
+mod tickets;
 mod tool;
 mod toolset;
+mod transfer;
 mod update_sets;
+mod writing;
 
 use std::sync::LazyLock;
 
 pub use self::audience::Audience;
+pub use self::browser::api::{link_acts, page_target};
 pub use self::browser::page_classes;
 pub use self::instances::{Instances, Local, NewInstance};
 pub use self::parameters::{Kind, Parameter, Signature};
 pub use self::plan::{Action, Class, Plan, Step, Target};
 pub use self::prompts::{PROMPTS, Prompt};
-pub use self::records::Export;
+pub use self::records::{Export, RestCall};
 pub use self::tool::{Context, Effect, Image, Output, Progress, Tool};
 pub use self::toolset::Toolset;
 
 /// Every tool, in the order in which clients list them.
 pub fn catalogue() -> &'static [Tool] {
     static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-        [
-            itsm::tools(),
-            desk::tools(),
-            records::tools(),
-            dev::tools(),
-            update_sets::tools(),
-            instances::tools(),
-            browser::tools(),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let tools_of = |toolset: Toolset| toolset.tools().into_iter().map(move |tool| tool.listed_in(toolset));
+        Toolset::ALL.into_iter().flat_map(tools_of).collect()
     });
     &ALL
 }

@@ -3,11 +3,11 @@
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use servicenow::error::Result;
+use servicenow::write::Writer;
 
 use super::Output;
 use crate::Object;
-use crate::error::Result;
-use crate::servicenow::Writer;
 
 /// What a write does, which decides the gate that it must pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

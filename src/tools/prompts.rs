@@ -1,7 +1,8 @@
 //! Ready-made requests for the common investigations. A client shows them as commands.
 
+use servicenow::error::{Error, Result};
+
 use crate::Object;
-use crate::error::{Error, Result};
 
 pub struct Prompt {
     pub name: &'static str,

@@ -9,11 +9,12 @@ use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use servicenow::error::{Error, Result};
+use servicenow::schema::Site;
+use servicenow::session::Session;
 
 use super::{Class, Local, Signature, Step, Toolset};
 use crate::Object;
-use crate::error::{Error, Result};
-use crate::servicenow::{Session, Site};
 
 /// Hears how far long work has come: a percentage and a few words.
 pub type Progress = Arc<dyn Fn(f64, &str) + Send + Sync>;
@@ -117,34 +118,32 @@ pub struct Tool {
 }
 
 impl Tool {
-    pub fn read<A, F, O>(toolset: Toolset, name: &'static str, text: &'static str, run: fn(Context, A) -> F) -> Self
+    pub fn read<A, F, O>(name: &'static str, text: &'static str, run: fn(Context, A) -> F) -> Self
     where
         A: DeserializeOwned + JsonSchema + Send + 'static,
         F: Future<Output = Result<O>> + Send + 'static,
         O: Into<Output> + 'static,
     {
-        Self::new(toolset, name, text, Effect::Read, run, |output| Step::Answer(output.into()))
+        Self::new(name, text, Effect::Read, run, |output| Step::Answer(output.into()))
     }
 
     /// The handler returns a [`Plan`](super::Plan), or a [`Step`] where some calls only read.
-    pub fn write<A, F, P>(
-        toolset: Toolset,
-        name: &'static str,
-        text: &'static str,
-        effect: Effect,
-        plan: fn(Context, A) -> F,
-    ) -> Self
+    pub fn write<A, F, P>(name: &'static str, text: &'static str, effect: Effect, plan: fn(Context, A) -> F) -> Self
     where
         A: DeserializeOwned + JsonSchema + Send + 'static,
         F: Future<Output = Result<P>> + Send + 'static,
         P: Into<Step> + 'static,
     {
-        Self::new(toolset, name, text, effect, plan, Into::into)
+        Self::new(name, text, effect, plan, Into::into)
     }
 
     /// Gives the tool a preview that asks the instance nothing. The caller gets the full one with `check`.
     pub fn sketched<A: DeserializeOwned + 'static>(self, sketch: fn(A, &Site) -> Result<Object>) -> Self {
         Self { sketch: Some(Box::new(move |arguments, site| sketch(typed(arguments)?, site))), ..self }
+    }
+
+    pub(super) fn listed_in(self, toolset: Toolset) -> Self {
+        Self { toolset, ..self }
     }
 
     pub fn about(self, tables: &'static [&'static str]) -> Self {
@@ -168,7 +167,6 @@ impl Tool {
     }
 
     fn new<A, F, T>(
-        toolset: Toolset,
         name: &'static str,
         description: &'static str,
         effect: Effect,
@@ -187,7 +185,7 @@ impl Tool {
         let describe = super::parameters::describe::<A>;
         Self {
             name,
-            toolset,
+            toolset: Toolset::default(),
             description,
             effect,
             connects: true,

@@ -2,10 +2,16 @@
 
 use std::str::FromStr;
 
-use crate::text::{quoted, same};
+use servicenow::text::{quoted, same};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+use super::{
+    Tool, approvals, attachments, browser, catalog, changes, cmdb, dev, instances, knowledge, people, records,
+    statistics, tickets, transfer, update_sets,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, PartialOrd, Ord, Hash)]
 pub enum Toolset {
+    #[default]
     Itsm,
     Desk,
     Records,
@@ -18,6 +24,20 @@ pub enum Toolset {
 impl Toolset {
     pub const ALL: [Self; 7] =
         [Self::Itsm, Self::Desk, Self::Records, Self::Dev, Self::UpdateSets, Self::Instances, Self::Browser];
+
+    /// In the order in which clients list them.
+    pub(super) fn tools(self) -> Vec<Tool> {
+        let lists = match self {
+            Self::Itsm => vec![itsm()],
+            Self::Desk => vec![desk(), catalog::browse::tools(), approvals::tools(), attachments::tools::tools()],
+            Self::Records => vec![any_table()],
+            Self::Dev => vec![dev::tools()],
+            Self::UpdateSets => vec![update_sets::tools(), transfer::tools::tools()],
+            Self::Instances => vec![instances::tools()],
+            Self::Browser => vec![browser::tools()],
+        };
+        lists.into_iter().flatten().collect()
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -41,4 +61,56 @@ impl FromStr for Toolset {
             format!("{} is not a toolset; choose from {}", quoted(typed), Self::ALL.map(Self::name).join(", "))
         })
     }
+}
+
+fn itsm() -> Vec<Tool> {
+    vec![
+        tickets::by_kind::get_incident(),
+        tickets::by_kind::list_incidents(),
+        tickets::context::get_incident_context(),
+        changes::correlation::correlate_changes_to_incident(),
+        tickets::similar::find_similar_incidents(),
+        statistics::trends::get_incident_trends(),
+        tickets::incident_writes::create_incident(),
+        tickets::incident_writes::update_incident(),
+        tickets::incident_writes::add_work_note(),
+        tickets::by_kind::get_change_request(),
+        tickets::by_kind::list_change_requests(),
+        tickets::by_kind::get_service_request(),
+        tickets::by_kind::list_service_requests(),
+        cmdb::items::get_configuration_item(),
+        cmdb::items::find_configuration_items(),
+        cmdb::impact::get_ci_impact(),
+        knowledge::tools::search_knowledge(),
+        knowledge::tools::get_knowledge_article(),
+        people::lookup_user(),
+        people::lookup_group(),
+        people::whoami(),
+    ]
+}
+
+fn desk() -> Vec<Tool> {
+    vec![
+        tickets::my_work::my_work(),
+        tickets::any_kind::get_ticket(),
+        tickets::any_kind::list_tickets(),
+        tickets::any_kind::update_ticket(),
+        tickets::create::create_ticket(),
+        changes::risk::assess_change_risk(),
+    ]
+}
+
+fn any_table() -> Vec<Tool> {
+    vec![
+        records::describe::describe_table(),
+        records::fetch::query_records(),
+        records::fetch::get_record(),
+        statistics::aggregate::aggregate(),
+        records::change::create_record(),
+        records::change::update_record(),
+        records::change::delete_record(),
+        records::change::create_artifact(),
+        records::rest::rest_request(),
+        records::link::ui_link(),
+    ]
 }

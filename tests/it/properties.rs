@@ -3,8 +3,10 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::json;
-use snowgate::servicenow::query::{Op, Query, Term};
-use snowgate::servicenow::{Continuation, Cursor, Row, secrets};
+use servicenow::query::{Op, Query, Term};
+use servicenow::read::{Cursor, Row};
+use servicenow::value::secrets;
+use snowgate::present::Continuation;
 
 use crate::harness::World;
 use crate::itsm::column;
@@ -132,8 +134,8 @@ fn a_row_keeps_any_text_in_any_shape() {
 fn sizes_are_measured_as_json_is_written() {
     check(1_000, (any::<String>(), "[\\x00-\\x7fé]{0,30}", 0..60usize), |(key, text, room)| {
         let value = json!({key: [text, null, -1.5, true, [], {}], "b": {"c": text}});
-        prop_assert_eq!(snowgate::text::json_len(&value), value.to_string().len());
-        prop_assert!(json!(snowgate::text::json_head(&text, room)).to_string().len() <= room + 2);
+        prop_assert_eq!(snowgate::present::json_len(&value), value.to_string().len());
+        prop_assert!(json!(snowgate::present::json_head(&text, room)).to_string().len() <= room + 2);
         Ok(())
     });
 }

@@ -1,8 +1,9 @@
 //! The client against replies published from real instances. They are not in this repository, so CI runs this apart.
 
 use serde_json::{Value, json};
-use snowgate::servicenow::{Row, reply};
-use snowgate::upstream::Reply;
+use servicenow::read::Row;
+use servicenow::session::reply;
+use servicenow::upstream::Reply;
 use snowgate_sim::Fault;
 
 use crate::harness::World;
@@ -36,7 +37,7 @@ fn the_client_reads_every_recording() {
         let response = response(&name);
         let status = u16::try_from(response["status"].as_u64().unwrap_or(200)).unwrap().try_into().unwrap();
         let judged = reply::judge(Reply { status, body: body(&response).into(), ..Reply::default() });
-        let code = |error: snowgate::error::Error| error.code.as_str();
+        let code = |error: servicenow::error::Error| error.code.as_str();
         match name.as_str() {
             "error-400-pagination-header.json" => assert_eq!(code(judged.unwrap_err().error), "E_INVALID_PARAMS"),
             "error-404-no-record.json" => assert_eq!(code(judged.unwrap_err().error), "E_NOT_FOUND"),

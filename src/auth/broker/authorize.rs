@@ -61,7 +61,7 @@ pub(super) async fn ask(State(broker): State<Arc<Broker>>, RawQuery(query): RawQ
         query.get("redirect_uri").or(only).filter(|uri| client.uris.iter().any(|known| redirects::matches(known, uri)));
     let unregistered = || Problem::new("invalid_request", "The redirect_uri is not one that this client registered.");
     let (uri, destination) = uri.and_then(|uri| Some((uri, redirects::parse(uri)?))).ok_or_else(unregistered)?;
-    if query.get("state").is_some_and(|state| crate::text::json_len(state) > MAX_STATE_BYTES) {
+    if query.get("state").is_some_and(|state| crate::present::json_len(state) > MAX_STATE_BYTES) {
         return Err(
             Problem::new("invalid_request", format!("The state is longer than {MAX_STATE_BYTES} bytes.")).into()
         );

@@ -14,15 +14,15 @@ use moka::future::Cache;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
+use servicenow::text::{brief, quoted};
 use url::{Position, Url};
 
 use super::protocol::{Parameters, Problem};
 use super::{Broker, redirects};
 use crate::auth::outbound::Outbound;
 use crate::config::{BrokerConfig, PresetClient};
-use crate::digest::Digest;
 use crate::seal::{Sealer, random_text, same_secret};
-use crate::text::{brief, quoted};
 
 pub(super) const AUTH_METHODS: [&str; 3] = ["none", "client_secret_basic", "client_secret_post"];
 const REGISTRATION_LIFE: Duration = Duration::from_secs(10 * 365 * 86_400);

@@ -23,6 +23,7 @@ use oauth2::{AuthType, AuthUrl, ClientId, ClientSecret, EndpointNotSet, Endpoint
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use servicenow::upstream::InstanceUrl;
 
 use self::clients::Clients;
 use self::protocol::Problem;
@@ -30,7 +31,6 @@ use super::outbound::Outbound;
 use crate::config::BrokerConfig;
 use crate::dispatch::View;
 use crate::seal::Sealer;
-use crate::upstream::InstanceUrl;
 
 const MAX_FORM_BYTES: usize = 32 << 10;
 

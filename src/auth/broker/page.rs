@@ -4,12 +4,12 @@ use axum::response::{Html, IntoResponse, Response};
 use html_escape::encode_text as escape;
 use http::StatusCode;
 use http::header::{CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_FRAME_OPTIONS};
+use servicenow::upstream::InstanceUrl;
 use url::Url;
 
 use super::clients::Client;
 use super::protocol::Problem;
 use super::redirects;
-use crate::upstream::InstanceUrl;
 
 /// `form-action` is left out, since Chromium applies it to every redirect that follows the form.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'";

@@ -172,7 +172,10 @@ async fn rest(job: &Job) -> Result<Value, Fault> {
             json!({"method": "POST", "endpoint": table()?, "queryParams": query, "body": body})
         }
         other => {
-            return Err(Fault::new("E_UNKNOWN_COMMAND", format!("There is no command {}", crate::text::quoted(other))));
+            return Err(Fault::new(
+                "E_UNKNOWN_COMMAND",
+                format!("There is no command {}", servicenow::text::quoted(other)),
+            ));
         }
     })
 }

@@ -14,6 +14,7 @@ use axum::Router;
 use axum::serve::ListenerExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
 use tokio::net::TcpListener;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -23,7 +24,6 @@ use self::tab::{Session, Tab};
 use super::order::{Fault, Order};
 use super::port_file::{self, PortFile};
 use super::{Options, TabGate, effect};
-use crate::digest::Digest;
 use crate::dispatch::Gate;
 use crate::seal::random_text;
 

@@ -1,11 +1,11 @@
 //! The tab's review queue. A command is shown once, and runs at most once, after a yes to that very card.
 
 use serde_json::{Value, json};
+use servicenow::text::brief;
 
 use super::tab::Tab;
 use super::{Job, random_hex};
 use crate::bridge::{Fault, REVIEW_TIME, effect};
-use crate::text::brief;
 
 pub(super) enum Approved {
     /// The tab ran the command from its own copy of the card.

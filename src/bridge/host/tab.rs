@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use servicenow::text::{quoted, same};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -17,7 +18,6 @@ use tokio_util::sync::CancellationToken;
 use super::{Host, origin};
 use crate::bridge::{Fault, TabGate};
 use crate::dispatch::Gate;
-use crate::text::{quoted, same};
 
 /// A tab's greetings come in no fixed order, so its gates may follow its token.
 const GREETING_TIME: Duration = Duration::from_secs(1);

@@ -5,24 +5,28 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::error::{Code, Error, Result};
+use servicenow::read::{Cell, Row};
+use servicenow::schema::{self, Type};
+use servicenow::session::Session;
+use servicenow::text::{brief, quoted, same, suggestion};
+use servicenow::upstream::PageAction;
+use servicenow::value;
+use servicenow::value::secrets::{MASK, mask_xml};
+use servicenow::write::Writer;
 
+use super::api::{Form, FormField, act, behind, form};
 use super::{SAVES, page_classes, unsure};
 use crate::Object;
-use crate::error::{Code, Error, Result};
-use crate::servicenow::schema::Type;
-use crate::servicenow::secrets::{MASK, mask_xml};
-use crate::servicenow::{Cell, Form, FormField, Layout, Row, Session, Writer};
-use crate::text::{brief, quoted, same, suggestion};
-use crate::tools::shared::object;
+use crate::present::{Layout, object};
 use crate::tools::{Action, Context, Plan, Target};
-use crate::upstream::PageAction;
 
 const LONGEST_VALUE: usize = 2000;
 /// The pauses between looks at the stored record, after a save was dispatched.
 const SAVE_PAUSES_MS: [u64; 5] = [0, 250, 500, 1000, 2000];
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct ReadArgs {
+pub struct ReadArgs {
     /// Only these, and in full
     fields: Option<Vec<String>>,
     /// Text in the page's address, if several are open
@@ -30,7 +34,7 @@ pub(super) struct ReadArgs {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct SetArgs {
+pub struct SetArgs {
     field: String,
     /// A choice or reference by name; a time in the form's own format
     value: Option<String>,
@@ -41,7 +45,7 @@ pub(super) struct SetArgs {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct ActionArgs {
+pub struct ActionArgs {
     /// save, submit or a UI action's action name
     name: String,
     /// Say yes to the page's confirmation dialogs
@@ -60,9 +64,9 @@ struct Seen {
 
 impl Seen {
     async fn read(session: &Session, page: Option<&str>) -> Result<Self> {
-        let form = session.form(page).await?;
+        let form = form(session, page).await?;
         let (schema, identity, stored) =
-            tokio::try_join!(session.schema(&form.table), session.identity(), session.behind(&form))?;
+            tokio::try_join!(schema::of(session, &form.table), session.identity(), behind(session, &form))?;
         let show = |(name, field): (&String, &FormField)| {
             let mut column = schema.get(name).cloned().unwrap_or_default();
             let saved = stored.as_ref().filter(|row| field.is_stored(name, row)).and_then(|row| row.get(name));
@@ -91,7 +95,7 @@ impl Seen {
 
     /// The field of the form that a caller means by its name or label.
     async fn field(&self, session: &Session, typed: &str) -> Result<(&String, &FormField)> {
-        let schema = session.schema(&self.form.table).await?;
+        let schema = schema::of(session, &self.form.table).await?;
         let named = self.form.fields.iter().find(|(name, _)| same(name, typed));
         named.or_else(|| self.form.fields.get_key_value(schema.field(typed).ok()?.0)).ok_or_else(|| {
             let nearest = suggestion(typed, self.form.fields.keys().map(String::as_str));
@@ -118,7 +122,7 @@ impl Seen {
     }
 }
 
-pub(super) async fn get_form_state(cx: Context, ReadArgs { fields, page }: ReadArgs) -> Result<Object> {
+pub async fn get_form_state(cx: Context, ReadArgs { fields, page }: ReadArgs) -> Result<Object> {
     let seen = Seen::read(&cx, page.as_deref()).await?;
     let (mut values, mut cut) = (Object::new(), Vec::new());
     for typed in fields.iter().flatten() {
@@ -146,10 +150,10 @@ pub(super) async fn get_form_state(cx: Context, ReadArgs { fields, page }: ReadA
     Ok(result)
 }
 
-pub(super) async fn set_form_field(cx: Context, SetArgs { field, value, clear, page }: SetArgs) -> Result<Plan> {
+pub async fn set_form_field(cx: Context, SetArgs { field, value, clear, page }: SetArgs) -> Result<Plan> {
     let seen = Seen::read(&cx, page.as_deref()).await?;
     let (name, state) = seen.field(&cx, &field).await?;
-    let column = cx.schema(&seen.form.table).await?.get(name).cloned().unwrap_or_default();
+    let column = schema::of(&cx, &seen.form.table).await?.get(name).cloned().unwrap_or_default();
     let sample = Cell { value: "x", ..Cell::default() };
     if Layout::show(name, &column, sample, &cx.identity().await?.clock) == MASK {
         return Err(Code::Disabled.error(format!("{name} holds a secret. The user must type it themselves.")));
@@ -161,9 +165,10 @@ pub(super) async fn set_form_field(cx: Context, SetArgs { field, value, clear, p
         (None, true, _) => (String::new(), String::new()),
         (None, false, _) | (Some(_), true, _) => return Err(Error::invalid("Give either value or clear: true.")),
         (Some(typed), _, Type::DateTime | Type::Date | Type::Duration) => (typed.clone(), typed),
-        (Some(typed), ..) => {
-            cx.stored_value(name, &column, &typed).await.map(|it| (it.value, it.label)).map_err(|it| it.about(name))?
-        }
+        (Some(typed), ..) => value::stored_value(&cx, name, &column, &typed)
+            .await
+            .map(|it| (it.value, it.label))
+            .map_err(|it| it.about(name))?,
     };
     let mut preview = seen.identity();
     preview.insert("changes".into(), json!({name: {"before": seen.shown[name], "after": label}}));
@@ -173,7 +178,7 @@ pub(super) async fn set_form_field(cx: Context, SetArgs { field, value, clear, p
     let (classes, target, mut result, name) =
         (page_classes(&cx, &action).await?, seen.target([name]), preview.clone(), name.clone());
     let action = Action::run(async move |writer| {
-        let now = FormField::of(&writer.act(action).await.map_err(unsure)?);
+        let now = FormField::of(&act(&writer, action).await.map_err(unsure)?);
         result.shift_insert(0, "status".into(), if now.value == value { "done" } else { "partial" }.into());
         if now.value != value {
             result.shift_remove("changes");
@@ -186,7 +191,7 @@ pub(super) async fn set_form_field(cx: Context, SetArgs { field, value, clear, p
     Ok(Plan { classes, target, preview, basis: Value::Null, action })
 }
 
-pub(super) async fn run_ui_action(cx: Context, ActionArgs { name, accept_dialogs, page }: ActionArgs) -> Result<Plan> {
+pub async fn run_ui_action(cx: Context, ActionArgs { name, accept_dialogs, page }: ActionArgs) -> Result<Plan> {
     let name = SAVES.into_iter().find(|save| same(save, &name)).unwrap_or(name.trim()).to_owned();
     let (accept_dialogs, saves) = (accept_dialogs.unwrap_or(false), SAVES.contains(&name.as_str()));
     let action = PageAction::RunUiAction { page: page.clone(), name: name.clone(), accept_dialogs };
@@ -199,7 +204,7 @@ pub(super) async fn run_ui_action(cx: Context, ActionArgs { name, accept_dialogs
         ("unsaved", unsaved.into()),
     ]));
     let action = Action::run(async move |writer| {
-        writer.act(action).await.map_err(unsure)?;
+        act(&writer, action).await.map_err(unsure)?;
         let mut result = seen.identity();
         let (status, rest) = match saved(&writer, &seen).await.filter(|_| saves) {
             Some(lost) if lost.is_empty() => ("done", None),
@@ -222,7 +227,7 @@ async fn saved(writer: &Writer, seen: &Seen) -> Option<Object> {
     let (before, edits) = (seen.stored.as_ref()?, seen.unsaved());
     for pause in SAVE_PAUSES_MS.into_iter().filter(|_| !edits.is_empty()) {
         tokio::time::sleep(Duration::from_millis(pause)).await;
-        let now = writer.behind(&seen.form).await.ok()??;
+        let now = behind(writer, &seen.form).await.ok()??;
         if now.value("sys_mod_count") != before.value("sys_mod_count") {
             // A journal field stores no value, and shows its entries.
             let noted = |name: &str| {

@@ -5,15 +5,16 @@ use base64::engine::general_purpose::STANDARD;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::error::{Code, Result};
+use servicenow::upstream::PageAction;
 
+use super::api::{act, look, page_target};
 use super::{page_classes, unsure};
-use crate::error::{Code, Result};
-use crate::tools::shared::object;
+use crate::present::object;
 use crate::tools::{Action, Context, Image, Output, Plan, Step, Target};
-use crate::upstream::PageAction;
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct NavigateArgs {
+pub struct NavigateArgs {
     /// A link or a path, such as incident_list.do
     url: String,
     new_tab: Option<bool>,
@@ -22,16 +23,13 @@ pub(super) struct NavigateArgs {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct ScreenshotArgs {
+pub struct ScreenshotArgs {
     /// Text in the page's address, if several are open
     page: Option<String>,
 }
 
-pub(super) async fn navigate(
-    cx: Context,
-    NavigateArgs { url, new_tab, discard_unsaved }: NavigateArgs,
-) -> Result<Step> {
-    let (target, discard_unsaved) = (cx.page_target(&url)?, discard_unsaved.unwrap_or(false));
+pub async fn navigate(cx: Context, NavigateArgs { url, new_tab, discard_unsaved }: NavigateArgs) -> Result<Step> {
+    let (target, discard_unsaved) = (page_target(&cx, &url)?, discard_unsaved.unwrap_or(false));
     let wanted = format!("{}{target}", cx.instance());
     let action = PageAction::Navigate { target, new_tab: new_tab.unwrap_or(false), discard_unsaved };
     let classes = page_classes(&cx, &action).await?;
@@ -49,14 +47,14 @@ pub(super) async fn navigate(
         ]))
     };
     if classes.is_empty() {
-        return Ok(Step::Answer(arrived(cx.look(action).await?).into()));
+        return Ok(Step::Answer(arrived(look(&cx, action).await?).into()));
     }
-    let action = Action::run(async move |writer| writer.act(action).await.map(arrived).map_err(unsure));
+    let action = Action::run(async move |writer| act(&writer, action).await.map(arrived).map_err(unsure));
     Ok(Plan { classes, target: Target::default(), preview, basis: Value::Null, action }.into())
 }
 
-pub(super) async fn take_screenshot(cx: Context, ScreenshotArgs { page }: ScreenshotArgs) -> Result<Output> {
-    let shot = cx.look(PageAction::Screenshot { page }).await?;
+pub async fn take_screenshot(cx: Context, ScreenshotArgs { page }: ScreenshotArgs) -> Result<Output> {
+    let shot = look(&cx, PageAction::Screenshot { page }).await?;
     let bytes = STANDARD
         .decode(shot["imageData"].as_str().unwrap_or_default())
         .ok()

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::error::Result;
 
-use crate::error::Result;
-use crate::servicenow::dev::access::Inquiry;
-use crate::text::lean;
+use super::acls::Inquiry;
+use crate::present::lean;
 use crate::tools::{Action, Class, Context, Plan, Step, Target};
 
 #[derive(Deserialize, JsonSchema)]

@@ -3,12 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::error::{Code, Error, Result};
+use servicenow::script::{self, Ran};
+use servicenow::session::Session;
+use servicenow::text::{brief, same};
+use servicenow::{read, schema};
 
-use crate::error::{Code, Error, Result};
-use crate::servicenow::dev::search::{Search, Sought};
-use crate::servicenow::script::Ran;
-use crate::servicenow::{Gaps, Session};
-use crate::text::{brief, json_head, json_len, lean, same};
+use super::search::{Search, Sought, name_in_code, search_code};
+use crate::present::{Gaps, json_head, json_len, lean};
 use crate::tools::{Action, Class, Context, Plan, Target};
 
 const OUTPUT_BYTES: usize = 40_000;
@@ -23,8 +25,7 @@ pub struct RunArgs {
 pub async fn run_script(cx: Context, args: RunArgs) -> Result<Plan> {
     // The instance would take an unknown scope for global without a word.
     let (id, scope) = match args.scope.filter(|scope| !same(scope, "global")) {
-        Some(typed) => cx
-            .find("sys_scope", &typed, &[])
+        Some(typed) => read::find(&cx, "sys_scope", &typed, &[])
             .await
             .map(|row| (row.sys_id().to_owned(), row.value("scope").to_owned()))?,
         None => ("global".into(), "global".into()),
@@ -37,7 +38,9 @@ pub async fn run_script(cx: Context, args: RunArgs) -> Result<Plan> {
         target: Target { table: "sys_scope".into(), record: id.clone(), fields: Vec::new() },
         preview: lean(json!({"scope": scope, "script": args.script})),
         basis: id.as_str().into(),
-        action: Action::run(async move |writer| report(&writer, writer.run_script(args.script, &id).await?, &scope)),
+        action: Action::run(async move |writer| {
+            report(&writer, script::run_script(&writer, args.script, &id).await?, &scope)
+        }),
     })
 }
 
@@ -90,7 +93,7 @@ struct Within {
 impl Within {
     async fn search(self, cx: &Context, sought: Sought) -> Result<Value> {
         let (tables, active_only) = (self.tables.unwrap_or_default(), self.active_only.unwrap_or(false));
-        cx.search_code(&Search { sought, tables, active_only, limit: self.limit.unwrap_or(50) }, &*cx.reporter()).await
+        search_code(cx, &Search { sought, tables, active_only, limit: self.limit.unwrap_or(50) }, &*cx.reporter()).await
     }
 }
 
@@ -111,12 +114,12 @@ pub struct UsesArgs {
 
 pub async fn where_used(cx: Context, args: UsesArgs) -> Result<Value> {
     let sought = match (args.table, args.field, args.script) {
-        (Some(table), None, None) => Sought::Table(cx.table_named(&table).await?),
+        (Some(table), None, None) => Sought::Table(schema::table_named(&cx, &table).await?),
         (Some(table), Some(field), None) => {
-            let table = cx.table_named(&table).await?;
-            Sought::Field { field: cx.schema(&table).await?.field(&field)?.0.into(), table }
+            let table = schema::table_named(&cx, &table).await?;
+            Sought::Field { field: schema::of(&cx, &table).await?.field(&field)?.0.into(), table }
         }
-        (None, None, Some(script)) => Sought::Name(cx.name_in_code(script.trim()).await?),
+        (None, None, Some(script)) => Sought::Name(name_in_code(&cx, script.trim()).await?),
         _ => return Err(Error::invalid("Give a table, a table and a field, or a script.")),
     };
     args.within.search(&cx, sought).await

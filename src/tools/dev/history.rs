@@ -3,15 +3,18 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use servicenow::error::{Code, Result};
+use servicenow::query::{Op, Query, Term};
+use servicenow::read::{self, Row, Select};
+use servicenow::text::{brief, quoted};
+use servicenow::value;
 
-use crate::error::{Code, Result};
-use crate::servicenow::dev::history::{self, VERSIONS};
-use crate::servicenow::query::{Op, Query, Term};
-use crate::servicenow::update_sets::LOCAL;
-use crate::servicenow::{Gaps, Layout, Row, Select};
-use crate::text::{brief, quoted};
+use super::versions::{self, VERSIONS, describe_versions};
+use crate::present::{Gaps, Layout};
 use crate::tools::Context;
 use crate::tools::shared::Paging;
+use crate::tools::shared::subject::list_url;
+use crate::tools::update_sets::local::LOCAL;
 
 const LOG_FIELDS: [&str; 4] = ["sys_created_on", "level", "source", "sys_created_by"];
 /// Enough for the top of a stack trace.
@@ -47,7 +50,7 @@ pub struct LogArgs {
 /// are too large to read without a bound.
 async fn period(cx: &Context, after: Option<&str>, before: Option<&str>, span: &str) -> Result<(Query, String)> {
     let identity = cx.identity().await?;
-    let read = |typed, name| cx.read_time(&identity, typed).map_err(|error| error.about(name));
+    let read = |typed, name| value::read_time(cx, &identity, typed).map_err(|error| error.about(name));
     let end = before.map(|typed| read(typed, "before")).transpose()?.map(|when| when.last);
     let start = match after {
         Some(typed) => read(typed, "after")?.first,
@@ -82,7 +85,7 @@ pub async fn get_logs(cx: Context, args: LogArgs) -> Result<Value> {
     };
     let select = layout.select("syslog", query).also(["message"]);
     let mut page = paging.read(&cx, &select, "records", show).await?;
-    page.extend([("since".into(), since.into()), ("url".into(), cx.list_url(&select)?.into())]);
+    page.extend([("since".into(), since.into()), ("url".into(), list_url(&cx, &select)?.into())]);
     Ok(gaps.close(page))
 }
 
@@ -111,7 +114,7 @@ pub async fn change_history(cx: Context, args: HistoryArgs) -> Result<Value> {
     let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(15))?;
     let span = if args.update_set.is_some() || args.name.is_some() { "30y" } else { "7d" };
     let named = async |typed: &Option<String>, table, key, field| match typed {
-        Some(typed) => Ok(Some(Term::eq(field, cx.find(table, typed, &[]).await?.value(key)))),
+        Some(typed) => Ok(Some(Term::eq(field, read::find(&cx, table, typed, &[]).await?.value(key)))),
         None => Ok(None),
     };
     let ((query, since), application, user, set, kind) = futures::try_join!(
@@ -125,9 +128,9 @@ pub async fn change_history(cx: Context, args: HistoryArgs) -> Result<Value> {
     if let Some(name) = &args.name {
         query = query.and_any([Term::contains("record_name", name), Term::eq("name", name)]);
     }
-    let (select, mut gaps) = (history::select(query), Gaps::default());
+    let (select, mut gaps) = (versions::select(query), Gaps::default());
     let (rows, mut page) = paging.rows(&cx, &select).await?;
-    page["records"] = cx.describe_versions(&rows, args.diffs.unwrap_or(true), &mut gaps).await?.into();
+    page["records"] = describe_versions(&cx, &rows, args.diffs.unwrap_or(true), &mut gaps).await?.into();
     page.extend((span == "7d" || args.after.is_some()).then(|| ("since".into(), since.into())));
     Ok(gaps.close(page))
 }
@@ -136,7 +139,7 @@ pub async fn change_history(cx: Context, args: HistoryArgs) -> Result<Value> {
 async fn known_type(cx: &Context, typed: Option<&str>) -> Result<Option<Term>> {
     let Some(typed) = typed else { return Ok(None) };
     let term = Term::contains("type", typed);
-    if cx.rows(Select::new(VERSIONS, term.clone(), ["type"]), 1).await?.rows.is_empty() {
+    if read::rows(cx, Select::new(VERSIONS, term.clone(), ["type"]), 1).await?.rows.is_empty() {
         return Err(Code::NotFound.error(format!(
             "No change has ever had the type {}. Types are labels, such as Business Rule.",
             quoted(typed)

@@ -1,16 +1,23 @@
 //! The `dev` toolset: running, finding and debugging what is built on an instance.
 
 mod access;
+pub mod acls;
+mod atf;
 mod code;
+mod flows;
 mod history;
+mod mail;
+pub mod payload;
+pub mod search;
+mod sources;
 mod traces;
+mod versions;
 
-use super::{Class, Effect, Tool, Toolset::Dev};
+use super::{Class, Effect, Tool};
 
-pub(super) fn tools() -> Vec<Tool> {
+pub fn tools() -> Vec<Tool> {
     vec![
         Tool::write(
-            Dev,
             "run_script",
             "Run a server-side background script, which bypasses ACLs and is recorded for rollback. Print with \
              gs.info. Global scope takes only ES5. Prefer other tools for reading and writing records.",
@@ -18,28 +25,24 @@ pub(super) fn tools() -> Vec<Tool> {
             code::run_script,
         ),
         Tool::read(
-            Dev,
             "search_scripts",
             "Find text in scripts and conditions across tables, with the matching lines.",
             code::search_scripts,
         ),
         Tool::read(
-            Dev,
             "where_used",
             "Find the uses of a table, field or script in code, conditions, forms, ACLs and flows, before renaming or \
              removing it. sources says how fully each table was searched; possible lists the same word in code about \
              other tables.",
             code::where_used,
         ),
-        Tool::read(Dev, "get_logs", "Read the system log, newest first.", history::get_logs),
+        Tool::read("get_logs", "Read the system log, newest first.", history::get_logs),
         Tool::read(
-            Dev,
             "change_history",
             "List changes to code and configuration, newest first, each with its diff and update set.",
             history::change_history,
         ),
         Tool::write(
-            Dev,
             "check_access",
             "Why a user can or cannot read, write, create or delete a record or its fields: the platform's verdict, \
              and each ACL with its results. It impersonates the user for a moment and changes no record. confirm is \
@@ -48,19 +51,16 @@ pub(super) fn tools() -> Vec<Tool> {
             access::check_access,
         ),
         Tool::read(
-            Dev,
             "flow_executions",
             "List flow runs for a record or a flow, newest first, with what each waits for or failed on, its logs and approvals.",
             traces::flow_executions,
         ),
         Tool::read(
-            Dev,
             "email_trace",
             "Why mail was or was not sent for a record and its approvals: events, mails, and each notification's outcome.",
             traces::email_trace,
         ),
         Tool::write(
-            Dev,
             "run_atf",
             "Run an Automated Test Framework test or suite, and give each step's result.",
             Effect::Change(&[Class::Code]),

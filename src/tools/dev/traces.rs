@@ -3,13 +3,16 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::error::{Error, Result};
+use servicenow::query::{Query, Term};
+use servicenow::read;
 
-use crate::error::{Error, Result};
-use crate::servicenow::Gaps;
-use crate::servicenow::dev::atf::{SUITES, TESTS};
-use crate::servicenow::dev::flows::{self, RUNS};
-use crate::servicenow::query::{Query, Term};
-use crate::text::lean;
+use super::atf::{SUITES, TESTS, run_tests, test_results};
+use super::flows::{self, RUNS, describe_runs};
+use super::mail::trace_mail;
+use crate::present::{Gaps, lean};
+use crate::tools::shared::jobs::follow;
+use crate::tools::shared::subject::subject;
 use crate::tools::shared::{Filters, Paging};
 use crate::tools::{Action, Class, Context, Plan, Step, Target};
 
@@ -34,11 +37,11 @@ pub async fn flow_executions(cx: Context, args: FlowArgs) -> Result<Value> {
     let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(5))?;
     let record = async {
         let Some(id) = &args.id else { return Ok(args.table.as_ref().map(|table| Term::eq("source_table", table))) };
-        Ok(Some(Term::eq("source_record", cx.subject(args.table.as_deref(), id).await?.sys_id)))
+        Ok(Some(Term::eq("source_record", subject(&cx, args.table.as_deref(), id).await?.sys_id)))
     };
     let flow = async {
         let Some(flow) = &args.flow else { return Ok(None) };
-        Ok(Some(Term::eq("flow", cx.find("sys_hub_flow", flow, &[]).await?.sys_id())))
+        Ok(Some(Term::eq("flow", read::find(&cx, "sys_hub_flow", flow, &[]).await?.sys_id())))
     };
     let states = Filters::default().any_of("state", args.state.clone()).checked(&cx, RUNS, None, None);
     let (query, record, flow) = futures::try_join!(states, record, flow)?;
@@ -48,7 +51,7 @@ pub async fn flow_executions(cx: Context, args: FlowArgs) -> Result<Value> {
     if rows.is_empty() {
         cx.note("Completed runs are kept for two weeks and failed ones for six, and quick runs leave no trace.".into());
     }
-    page["records"] = cx.describe_runs(&rows, &mut gaps).await?.into();
+    page["records"] = describe_runs(&cx, &rows, &mut gaps).await?.into();
     Ok(gaps.close(page))
 }
 
@@ -61,7 +64,7 @@ pub struct MailArgs {
 }
 
 pub async fn email_trace(cx: Context, args: MailArgs) -> Result<Value> {
-    cx.trace_mail(&cx.subject(args.table.as_deref(), &args.id).await?).await
+    trace_mail(&cx, &subject(&cx, args.table.as_deref(), &args.id).await?).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -77,21 +80,21 @@ pub struct TestArgs {
 pub async fn run_atf(cx: Context, args: TestArgs) -> Result<Step> {
     let report = cx.reporter();
     if let Some(id) = &args.progress_id {
-        return Ok(Step::Answer(cx.test_results(&cx.follow(id, &*report).await?).await?.into()));
+        return Ok(Step::Answer(test_results(&cx, &follow(&cx, id, &*report).await?).await?.into()));
     }
     let (kind, table, typed) = match (args.test, args.suite) {
         (Some(test), None) => ("test", TESTS, test),
         (None, Some(suite)) => ("suite", SUITES, suite),
         _ => return Err(Error::invalid("Give either test or suite.")),
     };
-    let row = cx.find(table, &typed, &["name".into()]).await?;
+    let row = read::find(&cx, table, &typed, &["name".into()]).await?;
     let id = row.sys_id().to_owned();
     let plan = Plan {
         classes: vec![Class::Code],
         target: Target { table: table.into(), record: id.clone(), fields: Vec::new() },
         preview: lean(json!({kind: row.value("name"), "url": cx.instance().record(table, &id)})),
         basis: Value::Null,
-        action: Action::run(async move |writer| writer.run_tests(table, &id, &*report).await),
+        action: Action::run(async move |writer| run_tests(&writer, table, &id, &*report).await),
     };
     Ok(plan.into())
 }

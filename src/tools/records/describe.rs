@@ -3,14 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::error::{Code, Result};
+use servicenow::schema::{self, Column, Dictionary, OVERRIDABLE, Source, Type};
+use servicenow::text::brief;
 
 use crate::Object;
-use crate::error::{Code, Result};
-use crate::servicenow::Gaps;
-use crate::servicenow::schema::{Column, Dictionary, OVERRIDABLE, Source, Type};
-use crate::text::{brief, json_len};
-use crate::tools::shared::object;
-use crate::tools::{Context, Tool, Toolset};
+use crate::present::{Gaps, json_len, object};
+use crate::tools::{Context, Tool};
 
 const PAGE_BYTES: usize = 40_000;
 /// For each field, unless the caller names it.
@@ -26,16 +25,16 @@ struct Args {
     cursor: Option<String>,
 }
 
-pub(super) fn describe_table() -> Tool {
+pub fn describe_table() -> Tool {
     let text = "A table's fields, inherited ones too, with types, references, choices and overrides.";
-    Tool::read(Toolset::Records, "describe_table", text, run)
+    Tool::read("describe_table", text, run)
 }
 
 async fn run(cx: Context, args: Args) -> Result<Value> {
-    let table = cx.table_named(&args.table).await?;
+    let table = schema::table_named(&cx, &args.table).await?;
     // Whoever asks for a description may just have changed the table.
-    cx.forget_cached_schemas();
-    let (schema, dictionary) = futures::join!(cx.schema(&table), cx.dictionary(&table));
+    schema::forget_cached(&cx);
+    let (schema, dictionary) = futures::join!(schema::of(&cx, &table), schema::dictionary(&cx, &table));
     let (schema, mut gaps) = (schema?, Gaps::default());
     let dictionary = match dictionary {
         Err(error) if error.code == Code::Acl => {

@@ -1,9 +1,13 @@
 //! Every row of a query, page by page and with nothing cut. It is for the command line, as no tool result could hold it.
 
-use super::read::default_listing;
+use servicenow::error::{Code, Error, Result};
+use servicenow::read::{self, Position, Select};
+use servicenow::schema;
+use servicenow::session::Session;
+
+use super::fetch::default_listing;
 use crate::Object;
-use crate::error::{Code, Error, Result};
-use crate::servicenow::{Layout, Position, Select, Session};
+use crate::present::Layout;
 use crate::tools::shared::ListArgs;
 
 /// With the one row that shows whether more follow, this is a single request.
@@ -22,7 +26,7 @@ pub struct Export {
 
 impl Export {
     pub async fn begin(session: Session, table: &str, args: &ListArgs, stored: bool) -> Result<Self> {
-        let schema = session.schema(&session.table_named(table).await?).await?;
+        let schema = schema::of(&session, &schema::table_named(&session, table).await?).await?;
         let mut listing = default_listing(&schema);
         listing.base.order.clear();
         let (query, layout) = listing.prepare(&session, args).await?;
@@ -51,7 +55,7 @@ impl Export {
                 records.push(self.layout.whole(&row, &identity.clock));
                 true
             };
-            match self.session.page(&self.select, position, self.page, take).await.map(|rest| rest.next) {
+            match read::page(&self.session, &self.select, position, self.page, take).await.map(|rest| rest.next) {
                 Err(error) if matches!(error.code, Code::TooLarge | Code::Timeout) && self.page > SMALLEST_PAGE => {
                     self.page /= 4
                 }

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::error::{Error, Result};
+use servicenow::query::{self, Query, Term};
+use servicenow::read::{self, escape};
+use servicenow::session::Session;
+use servicenow::{schema, value};
 
-use crate::error::{Error, Result};
-use crate::servicenow::query::{Query, Term};
-use crate::servicenow::{Session, escape};
-use crate::tools::{Context, Tool, Toolset};
+use crate::tools::{Context, Tool};
 
 #[derive(Deserialize, JsonSchema, Clone, Copy)]
 #[serde(rename_all = "snake_case")]
@@ -37,16 +39,16 @@ struct Args {
     view: Option<String>,
 }
 
-pub(super) fn ui_link() -> Tool {
+pub fn ui_link() -> Tool {
     let text = "The address of a form, list, new record, flow, flow run or the ATF runner, for the user to open.";
-    Tool::read(Toolset::Records, "ui_link", text, run)
+    Tool::read("ui_link", text, run)
 }
 
 async fn run(cx: Context, args: Args) -> Result<Value> {
     let needs = |name: &str| Error::invalid(format!("This kind of link needs {name}."));
-    let table = async || cx.table_named(args.table.as_deref().ok_or_else(|| needs("table"))?).await;
+    let table = async || schema::table_named(&cx, args.table.as_deref().ok_or_else(|| needs("table"))?).await;
     let record = async |table: &str| {
-        cx.find(table, args.id.as_deref().ok_or_else(|| needs("id"))?, &["sys_class_name".into()]).await
+        read::find(&cx, table, args.id.as_deref().ok_or_else(|| needs("id"))?, &["sys_class_name".into()]).await
     };
     let view = args.view.as_deref().map(|view| format!("&sysparm_view={}", escape(view))).unwrap_or_default();
     let path = match args.kind.unwrap_or(if args.id.is_some() { Page::Form } else { Page::List }) {
@@ -57,7 +59,7 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         }
         Page::List => {
             let table = table().await?;
-            let query = cx.check(&table, Query::parse(args.query.as_deref().unwrap_or_default())?).await?;
+            let query = query::check(&cx, &table, Query::parse(args.query.as_deref().unwrap_or_default())?).await?;
             format!("{table}_list.do?sysparm_query={}{view}", escape(&query.encode()?))
         }
         Page::New => {
@@ -81,10 +83,10 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
 }
 
 async fn prefilled(session: &Session, table: &str, values: impl Iterator<Item = (&String, &String)>) -> Result<Query> {
-    let (schema, mut query) = (session.schema(table).await?, Query::default());
+    let (schema, mut query) = (schema::of(session, table).await?, Query::default());
     for (typed, value) in values {
         let (field, column) = schema.field(typed)?;
-        query = query.and(Term::eq(field, session.stored_value(field, column, value).await?.value));
+        query = query.and(Term::eq(field, value::stored_value(session, field, column, value).await?.value));
     }
     Ok(query)
 }

@@ -4,14 +4,17 @@ use http::Method;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use servicenow::error::{Error, Result};
+use servicenow::read;
+use servicenow::session::{Session, reply};
+use servicenow::upstream::Reply;
+use servicenow::write::{Writer, outcome_unknown};
 
-use super::write::deleting;
-use crate::error::{Error, Result};
-use crate::servicenow::rest::RestCall;
-use crate::servicenow::{Session, Writer, outcome_unknown, reply};
-use crate::tools::shared::{classes_of, object};
-use crate::tools::{Action, Class, Context, Effect, Plan, Step, Target, Tool, Toolset};
-use crate::upstream::Reply;
+use super::change::deleting;
+use super::rest_call::RestCall;
+use crate::present::object;
+use crate::tools::shared::classes_of;
+use crate::tools::{Action, Class, Context, Effect, Plan, Step, Target, Tool};
 
 #[derive(Deserialize, JsonSchema, Default)]
 #[serde(rename_all = "UPPERCASE")]
@@ -35,10 +38,10 @@ struct Args {
     body: Option<String>,
 }
 
-pub(super) fn rest_request() -> Tool {
+pub fn rest_request() -> Tool {
     let text = "Call any REST API of the instance. Prefer the other tools, which check what the instance did. Anything \
         but GET previews until confirm is true.";
-    Tool::write(Toolset::Records, "rest_request", text, Effect::ReadOrChange(&[Class::Raw]), run)
+    Tool::write("rest_request", text, Effect::ReadOrChange(&[Class::Raw]), run)
 }
 
 async fn run(cx: Context, args: Args) -> Result<Step> {
@@ -85,7 +88,7 @@ async fn classes(session: &Session, call: &RestCall) -> Result<Vec<Class>> {
             ));
         }
         ["now", "table", table, id, ..] => {
-            let row = session.find(table, id, &["sys_class_name".into()]).await?;
+            let row = read::find(session, table, id, &["sys_class_name".into()]).await?;
             classes_of(session, row.class().unwrap_or(table)).await?
         }
         ["now", "table" | "import", table, ..] => classes_of(session, table).await?,

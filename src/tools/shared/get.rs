@@ -3,10 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use servicenow::error::Result;
+use servicenow::read::{self, Row};
+use servicenow::schema;
+use servicenow::session::Session;
 
 use crate::Object;
-use crate::error::Result;
-use crate::servicenow::{Continuation, Gaps, Layout, Row, Session};
+use crate::present::{Continuation, Gaps, Layout};
+use crate::tools::writing::identify;
 
 /// Leaves room in a result for what stands beside the record.
 const RECORD_BYTES: usize = 28_000;
@@ -38,7 +42,7 @@ impl GetArgs {
             (Some(from), _) => Layout::asked(session, table, &[from.field]).await,
             (None, Some(fields)) => Layout::asked(session, table, fields).await,
             (None, None) => {
-                let schema = session.schema(table).await?;
+                let schema = schema::of(session, table).await?;
                 let own = schema.columns.iter().filter(|(name, _)| name.starts_with("u_")).take(60);
                 default.with(own.map(|(name, column)| (name.as_str(), column))).and_site(session, table).await
             }
@@ -48,7 +52,7 @@ impl GetArgs {
     pub async fn show(&self, session: &Session, table: &str, layout: &Layout, row: Row) -> Result<Got> {
         let (identity, mut gaps) = (session.identity().await?, Gaps::default());
         let mut record = layout.record(&row, &identity.clock, RECORD_BYTES, self.continuation()?.as_ref(), &mut gaps);
-        session.identify(&mut record, table, &row);
+        identify(session, &mut record, table, &row);
         Ok(Got { row, record, gaps })
     }
 
@@ -59,7 +63,7 @@ impl GetArgs {
 
 pub async fn get(session: &Session, table: &str, typed: &str, default: Layout, args: &GetArgs) -> Result<Got> {
     let layout = args.layout(session, table, default).await?;
-    let row = session.find(table, typed, &layout.names()).await?;
+    let row = read::find(session, table, typed, &layout.names()).await?;
     args.show(session, table, &layout, row).await
 }
 

@@ -3,12 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use servicenow::error::Result;
+use servicenow::query::{self, Op, Query, Term};
+use servicenow::read::{self, Cursor, Position, Row, Select};
+use servicenow::session::Session;
+use servicenow::text::same;
 
 use crate::Object;
-use crate::error::Result;
-use crate::servicenow::query::{Op, Query, Term};
-use crate::servicenow::{Cursor, Gaps, Layout, Position, Row, Select, Session};
-use crate::text::same;
+use crate::present::{Gaps, Layout};
 
 const DEFAULT_LIMIT: usize = 10;
 /// A page ends early rather than let the result pass its size limit.
@@ -91,16 +93,16 @@ impl Filters {
             const TEXT_FIELDS: &[&str] =
                 &["number", "name", "title", "short_description", "description", "text", "message"];
             match text {
-                Some(text) => Box::pin(session.search(table, text, TEXT_FIELDS)).await,
+                Some(text) => Box::pin(read::search(session, table, text, TEXT_FIELDS)).await,
                 None => Ok(Query::default()),
             }
         };
-        let (checked, search) = futures::try_join!(session.check(table, typed), search)?;
+        let (checked, search) = futures::try_join!(query::check(session, table, typed), search)?;
         Ok(search.and_query(checked).and_query(self.own))
     }
 }
 
-pub(super) fn is_open(states: &[String]) -> bool {
+pub fn is_open(states: &[String]) -> bool {
     matches!(states, [only] if same(only, "open"))
 }
 
@@ -141,12 +143,12 @@ impl Paging {
         let (mut records, mut bytes) = (Vec::<Value>::new(), 0);
         let take = |row: Row| {
             let record = Value::Object(show(&row));
-            bytes += crate::text::json_len(&record);
+            bytes += crate::present::json_len(&record);
             let fits = bytes <= PAGE_BYTES || records.is_empty();
             records.extend(fits.then_some(record));
             fits
         };
-        let rest = session.page(select, start, self.limit, take).await?;
+        let rest = read::page(session, select, start, self.limit, take).await?;
         if rest.hidden {
             session.note(format!("Some matching {key} are hidden from this user."));
         }
@@ -196,7 +198,7 @@ impl Listing<'_> {
         };
         let page = paging.read(session, &select, "records", show).await?;
         if args.cursor.is_none() && page["has_more"] == false && page["records"].as_array().is_some_and(Vec::is_empty) {
-            Box::pin(session.confirm_empty(table, &select.query)).await?;
+            Box::pin(read::confirm_empty(session, table, &select.query)).await?;
         }
         Ok(gaps.close(page))
     }

@@ -1,18 +1,19 @@
 //! From an insert or update to a plan: its gate, its preview and its audit entry.
 
 use serde_json::Value;
+use servicenow::error::Result;
+use servicenow::schema::{self, Source, Type, standard};
+use servicenow::session::Session;
 
-use super::object;
 use crate::Object;
-use crate::error::Result;
-use crate::servicenow::Session;
-use crate::servicenow::schema::{Source, Type, standard};
-use crate::servicenow::write::{Assignment, Given, Insert, PRIORITY_WARNING, Update};
+use crate::present::object;
+use crate::tools::update_sets::destination::{captured, destination};
+use crate::tools::writing::{Assignment, Given, Insert, PRIORITY_WARNING, Update};
 use crate::tools::{Action, Class, Plan, Target};
 
 /// The gates of a write to this table, which must be the record's own and not a parent.
 pub async fn classes_of(session: &Session, table: &str) -> Result<Vec<Class>> {
-    let schema = session.schema(table).await?;
+    let schema = schema::of(session, table).await?;
     let is_data = matches!(table, "sysapproval_approver" | "sys_attachment");
     let scripted = schema.columns.values().any(|column| column.internal_type.contains("script"));
     let unknown = schema.source == Source::Assumed && !standard(table).has("opened_at");
@@ -34,10 +35,10 @@ pub async fn show_destination(
     scope: Option<&str>,
     preview: &mut Object,
 ) -> Result<bool> {
-    if !session.schema(table).await?.has("sys_update_name") {
+    if !schema::of(session, table).await?.has("sys_update_name") {
         return Ok(false);
     }
-    match session.destination(scope).await {
+    match destination(session, scope).await {
         Ok(destination) => destination.describe(preview),
         Err(error) if error.is_denial() => drop(preview.insert("update_set".into(), "(closed to this user)".into())),
         Err(error) => return Err(error),
@@ -48,7 +49,7 @@ pub async fn show_destination(
 /// Adds where a tracked write really landed, and reports a scope other than the one asked for.
 async fn show_capture(session: &Session, table: &str, preview: Option<Object>, mut result: Value) -> Value {
     let Some(preview) = preview else { return result };
-    let Ok(captured) = session.captured(table, result["record"]["sys_id"].as_str().unwrap_or_default()).await else {
+    let Ok(captured) = captured(session, table, result["record"]["sys_id"].as_str().unwrap_or_default()).await else {
         result["update_set"] = "(could not be read)".into();
         return result;
     };

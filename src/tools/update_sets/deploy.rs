@@ -3,11 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::error::{Error, Result};
 
+use super::export::Export;
+use super::local::{
+    LOCAL, RETRIEVED, all_changes, back_out, fingerprint, local_batch, local_set, require_base, resume, summary,
+};
+use super::retrieved::Retrieved;
 use crate::Object;
-use crate::error::{Error, Result};
-use crate::servicenow::update_sets::{Export, LOCAL, RETRIEVED, Retrieved, fingerprint, require_base, summary};
-use crate::text::lean;
+use crate::present::lean;
 use crate::tools::{Action, Class, Context, Plan, Step, Target};
 
 fn plan(class: Class, table: &str, record: &str, preview: Object, basis: Value, action: Action) -> Result<Step> {
@@ -15,8 +19,8 @@ fn plan(class: Class, table: &str, record: &str, preview: Object, basis: Value, 
     Ok(Plan { classes: vec![class], target, preview, basis, action }.into())
 }
 
-async fn resume(cx: &Context, progress_id: &str) -> Result<Step> {
-    Ok(Step::Answer(cx.resume(progress_id, &*cx.reporter()).await?.into()))
+async fn resumed(cx: &Context, progress_id: &str) -> Result<Step> {
+    Ok(Step::Answer(resume(cx, progress_id, &*cx.reporter()).await?.into()))
 }
 
 /// The result for a set that is committed already.
@@ -39,7 +43,7 @@ pub struct MigrateArgs {
 
 pub async fn migrate_update_set(cx: Context, args: MigrateArgs) -> Result<Step> {
     if let Some(id) = &args.progress_id {
-        return resume(&cx, id).await;
+        return resumed(&cx, id).await;
     }
     let export =
         Export::read(&cx.other(&args.source).await?, &args.name).await.map_err(|error| error.about(&args.source))?;
@@ -109,7 +113,7 @@ pub struct SetArgs {
 
 pub async fn commit_update_set(cx: Context, args: SetArgs) -> Result<Step> {
     if let Some(id) = &args.progress_id {
-        return resume(&cx, id).await;
+        return resumed(&cx, id).await;
     }
     let (set, report) = (Retrieved::find(&cx, &args.name).await?, cx.reporter());
     let mut preview = summary(&set.sets, &set.changes);
@@ -132,15 +136,15 @@ pub async fn commit_update_set(cx: Context, args: SetArgs) -> Result<Step> {
 
 pub async fn back_out_update_set(cx: Context, args: SetArgs) -> Result<Step> {
     if let Some(id) = &args.progress_id {
-        return resume(&cx, id).await;
+        return resumed(&cx, id).await;
     }
-    let set = cx.local_set(&args.name).await?;
+    let set = local_set(&cx, &args.name).await?;
     require_base(&set)?;
-    let sets = cx.local_batch(set).await?;
+    let sets = local_batch(&cx, set).await?;
     if sets.iter().any(|set| set.value("is_default") == "true") || sets[0].value("state") != "complete" {
         return Err(Error::invalid("Only a complete update set can be backed out, and never a default one."));
     }
-    let changes = cx.all_changes("update_set", &sets).await?;
+    let changes = all_changes(&cx, "update_set", &sets).await?;
     let mut preview = summary(&sets, &changes);
     preview.retain(|key, _| !matches!(key.as_str(), "deletes" | "drops_with_their_data"));
     let warning = "Each record returns to its earlier version, and those that the set created are deleted, tables and \
@@ -149,6 +153,6 @@ pub async fn back_out_update_set(cx: Context, args: SetArgs) -> Result<Step> {
         changes.iter().map(|change| format!("{} {}", change.value("type"), change.value("target_name"))).collect();
     preview.extend(lean(json!({"warning": warning, "undoes": undone})));
     let (id, report) = (sets[0].sys_id().to_owned(), cx.reporter());
-    let action = Action::run(async move |writer| writer.back_out(sets[0].sys_id(), &*report).await);
+    let action = Action::run(async move |writer| back_out(&writer, sets[0].sys_id(), &*report).await);
     plan(Class::Deploy, LOCAL, &id, preview, fingerprint(&changes), action)
 }

@@ -3,13 +3,17 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::error::{Error, Result};
+use servicenow::query::{Op, Query, Term};
+use servicenow::read::Row;
 
-use crate::error::{Error, Result};
-use crate::servicenow::query::{Op, Query, Term};
-use crate::servicenow::update_sets::{CHANGES, LOCAL, RETRIEVED, Retrieved, summary};
-use crate::servicenow::{Gaps, Layout, Row};
-use crate::text::lean;
+use super::choose::choose_update_set;
+use super::destination::destination;
+use super::local::{CHANGES, LOCAL, RETRIEVED, local_batch, local_set, summary};
+use super::retrieved::Retrieved;
+use crate::present::{Gaps, Layout, lean};
 use crate::tools::shared::{Filters, Paging};
+use crate::tools::writing::identify;
 use crate::tools::{Action, Class, Context, Plan, Target};
 
 #[derive(Deserialize, JsonSchema)]
@@ -43,10 +47,10 @@ pub async fn list_update_sets(cx: Context, args: ListArgs) -> Result<Value> {
     let show = |row: &Row| {
         let mut record = layout.listed(row, &identity.clock, &mut gaps);
         record.extend((row.value("is_default") == "true").then(|| ("is_default".into(), true.into())));
-        cx.identify(&mut record, table, row);
+        identify(&cx, &mut record, table, row);
         record
     };
-    let (page, current) = futures::join!(paging.read(&cx, &select, "records", show), cx.destination(None));
+    let (page, current) = futures::join!(paging.read(&cx, &select, "records", show), destination(&cx, None));
     let mut page = page?;
     if let Some(current) = gaps.part("current", current)? {
         let set = current.update_set.as_ref();
@@ -79,7 +83,7 @@ pub async fn get_update_set_changes(cx: Context, args: ChangesArgs) -> Result<Va
         (RETRIEVED, "remote_update_set", set.sets, result)
     } else {
         // A default set can hold more changes than could be summed up.
-        let sets = cx.local_batch(cx.local_set(&args.name).await?).await?;
+        let sets = local_batch(&cx, local_set(&cx, &args.name).await?).await?;
         let children: Vec<_> = sets[1..].iter().map(|set| set.value("name")).collect();
         let result = lean(json!({"update_set": sets[0].value("name"), "children": children}));
         (LOCAL, "update_set", sets, result)
@@ -102,7 +106,7 @@ pub struct ChooseArgs {
 }
 
 pub async fn set_current_update_set(cx: Context, args: ChooseArgs) -> Result<Plan> {
-    let set = cx.local_set(&args.name).await?;
+    let set = local_set(&cx, &args.name).await?;
     if set.value("state") != "in progress" {
         return Err(Error::invalid(format!(
             "{} is '{}', and only a set that is in progress can be current.",
@@ -117,6 +121,6 @@ pub async fn set_current_update_set(cx: Context, args: ChooseArgs) -> Result<Pla
             json!({"update_set": set.value("name"), "application": set.label("application"), "url": cx.instance().record(LOCAL, set.sys_id())}),
         ),
         basis: Value::Null,
-        action: Action::run(async move |writer| writer.choose_update_set(&set).await),
+        action: Action::run(async move |writer| choose_update_set(&writer, &set).await),
     })
 }

@@ -1,0 +1,320 @@
+//! Encoded queries, built from types. This is the only place that joins query text.
+//!
+//! The instance never rejects a bad term: it drops it and answers with more rows. So values are escaped here, a
+//! caller's query is checked against the schema first, and the rows that come back are checked against the terms.
+
+mod check;
+mod parse;
+mod script;
+mod verify;
+
+pub use self::check::check;
+use crate::error::{Error, Result};
+use crate::text::quoted;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Op {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    Between,
+    Like,
+    NotLike,
+    StartsWith,
+    EndsWith,
+    In,
+    NotIn,
+    Empty,
+    NotEmpty,
+    /// An operator that only the instance can evaluate, or that checking turns into others.
+    Other(&'static str),
+}
+
+impl Op {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Eq => "=",
+            Self::Ne => "!=",
+            Self::Lt => "<",
+            Self::Le => "<=",
+            Self::Gt => ">",
+            Self::Ge => ">=",
+            Self::Between => "BETWEEN",
+            Self::Like => "LIKE",
+            Self::NotLike => "NOT LIKE",
+            Self::StartsWith => "STARTSWITH",
+            Self::EndsWith => "ENDSWITH",
+            Self::In => "IN",
+            Self::NotIn => "NOT IN",
+            Self::Empty => "ISEMPTY",
+            Self::NotEmpty => "ISNOTEMPTY",
+            Self::Other(name) => name,
+        }
+    }
+}
+
+/// Pseudo-fields that search the text index: for all the words, and for all or else any.
+pub const ALL_WORDS: &str = "123TEXTQUERY321";
+pub const BEST_WORDS: &str = "IR_AND_OR_QUERY";
+const RELEVANCE: &str = "ir_query_score";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Term {
+    pub field: String,
+    pub op: Op,
+    pub values: Vec<String>,
+    /// Its values may be `javascript:` calls. Only parsing sets it, and checking then vets the calls.
+    scripted: bool,
+}
+
+impl Term {
+    pub fn new(field: &str, op: Op, value: impl Into<String>) -> Self {
+        Self::many(field, op, [value])
+    }
+
+    pub fn many(field: &str, op: Op, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { field: field.into(), op, values: values.into_iter().map(Into::into).collect(), scripted: false }
+    }
+
+    pub fn eq(field: &str, value: impl Into<String>) -> Self {
+        Self::new(field, Op::Eq, value)
+    }
+
+    /// With no values it matches nothing.
+    pub fn one_of(field: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::many(field, Op::In, values)
+    }
+
+    pub fn contains(field: &str, text: impl Into<String>) -> Self {
+        Self::new(field, Op::Like, text)
+    }
+
+    pub fn time(field: &str, op: Op, at: jiff::Timestamp) -> Self {
+        Self::new(field, op, crate::value::clock::to_stored(at))
+    }
+
+    pub fn empty(field: &str) -> Self {
+        Self::many(field, Op::Empty, [""; 0])
+    }
+
+    pub fn not_empty(field: &str) -> Self {
+        Self::many(field, Op::NotEmpty, [""; 0])
+    }
+
+    pub fn is_search(&self) -> bool {
+        self.field == ALL_WORDS || self.field == BEST_WORDS
+    }
+
+    fn encode(&self, out: &mut String) -> Result<()> {
+        if !self.is_search() {
+            field_name(&self.field)?;
+        }
+        // Nothing escapes a comma in a list, and a first value could lengthen `IN` into another operator.
+        let awkward = |value: &String| {
+            value.contains(',') || ["STANCEOF", "_"].iter().any(|start| value.trim_start().starts_with(start))
+        };
+        match (self.op, &self.values[..]) {
+            (Op::In, []) => {
+                out.push_str("sys_idISEMPTY");
+                return Ok(());
+            }
+            (Op::In, values) if !self.scripted && (values.len() == 1 || values.iter().any(awkward)) => {
+                return join(out, values, "^OR", |value, out| Self::eq(&self.field, value).encode(out));
+            }
+            _ => out.extend([self.field.as_str(), self.op.as_str()]),
+        }
+        let separator = if matches!(self.op, Op::In | Op::NotIn) { "," } else { "@" };
+        join(out, &self.values, separator, |value, out| {
+            let value = value.trim();
+            let listed = matches!(self.op, Op::NotIn | Op::Between) && !self.scripted;
+            let fault = match value {
+                "" => Some("it is empty"),
+                "NULL" => Some("ServiceNow reads it as \"is empty\""),
+                _ if value.contains(char::is_control) => Some("it has a line break or control character"),
+                _ if script::is_script(value) && !self.scripted => Some("ServiceNow would run it as a script"),
+                _ if listed && value.contains(separator) => Some("ServiceNow would split it in two"),
+                _ if matches!(self.op, Op::Lt | Op::Gt) && value.starts_with(['=', '>']) => {
+                    Some("it starts with an operator")
+                }
+                _ => None,
+            };
+            if let Some(fault) = fault {
+                return Err(Error::invalid(format!("Cannot search for {}: {fault}.", quoted(value))));
+            }
+            out.push_str(&value.replace('^', "^^"));
+            Ok(())
+        })
+    }
+}
+
+/// How a sort key's values compare, where we can tell. Paging can then go on from the last row's key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    Number,
+    /// Times, dates, numbers such as INC0010001, and sys_ids.
+    Characters,
+    /// The instance alone knows: by collation, display value or relevance.
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Sort {
+    pub field: String,
+    pub descending: bool,
+    pub scale: Scale,
+}
+
+/// Terms of which one must hold.
+pub type Clause = Vec<Term>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Query {
+    /// A row matches if it meets every clause of any one part. There is always a part, perhaps with no clauses.
+    parts: Vec<Vec<Clause>>,
+    pub order: Vec<Sort>,
+}
+
+impl Default for Query {
+    fn default() -> Self {
+        Self { parts: vec![Vec::new()], order: Vec::new() }
+    }
+}
+
+impl From<Term> for Query {
+    fn from(term: Term) -> Self {
+        Self::default().and(term)
+    }
+}
+
+impl Query {
+    /// The tickets that still need work. A resolved incident stays active until it is closed.
+    pub fn open(table: &str) -> Self {
+        let active = Self::from(Term::eq("active", "true"));
+        match table {
+            "incident" => active.and(Term::new("state", Op::Ne, "6")),
+            "problem" => active.and(Term::new("state", Op::Ne, "106")),
+            "task" => [("incident", "6"), ("problem", "106")].into_iter().fold(active, |query, (class, resolved)| {
+                query.and_any([Term::new("sys_class_name", Op::Ne, class), Term::new("state", Op::Ne, resolved)])
+            }),
+            _ => active,
+        }
+    }
+
+    pub fn and(self, term: Term) -> Self {
+        self.and_any([term])
+    }
+
+    /// Added to every part, since a term after `^NQ` would restrict only the last.
+    pub fn and_any(mut self, terms: impl IntoIterator<Item = Term>) -> Self {
+        let mut clause: Clause = terms.into_iter().collect();
+        if clause.is_empty() {
+            clause.push(Term::one_of("sys_id", [""; 0]));
+        }
+        self.parts.iter_mut().for_each(|part| part.push(clause.clone()));
+        self
+    }
+
+    /// The rows that match both. Our own order comes first.
+    pub fn and_query(mut self, other: Self) -> Self {
+        let both =
+            |ours: &Vec<Clause>| other.parts.iter().map(|theirs| [&ours[..], theirs].concat()).collect::<Vec<_>>();
+        match (&mut self.parts[..], &other.parts[..]) {
+            ([ours], [theirs]) => ours.extend_from_slice(theirs),
+            _ => self.parts = self.parts.iter().flat_map(both).collect(),
+        }
+        self.order.extend(other.order);
+        self
+    }
+
+    /// The rows that match either.
+    pub fn or_query(mut self, other: Self) -> Self {
+        self.parts.extend(other.parts);
+        self
+    }
+
+    pub fn sorted(mut self, field: &str, descending: bool, scale: Scale) -> Self {
+        self.order.push(Sort { field: field.into(), descending, scale });
+        self
+    }
+
+    pub fn newest_first(self, field: &str) -> Self {
+        self.sorted(field, true, Scale::Characters)
+    }
+
+    pub fn oldest_first(self, field: &str) -> Self {
+        self.sorted(field, false, Scale::Characters)
+    }
+
+    pub fn by_name(self, field: &str) -> Self {
+        self.sorted(field, false, Scale::Unknown)
+    }
+
+    /// Best match first, after a text search.
+    pub fn by_relevance(self) -> Self {
+        self.sorted(RELEVANCE, true, Scale::Unknown)
+    }
+
+    /// Ends the order with sys_id, without which rows with equal keys change places between pages.
+    pub fn with_stable_order(mut self) -> Self {
+        match self.order.iter().position(|sort| sort.field == "sys_id") {
+            Some(last) => self.order.truncate(last + 1),
+            None => return self.oldest_first("sys_id"),
+        }
+        self
+    }
+
+    /// A query that needs the same rights and matches every row. Text searches are left out.
+    pub fn made_always_true(&self) -> Self {
+        let always = |query: Self, term: &Term| {
+            query.and_any([term.clone(), Term::empty(&term.field), Term::not_empty(&term.field)])
+        };
+        let order = self.order.iter().filter(|sort| sort.field != RELEVANCE).cloned().collect();
+        self.terms().filter(|term| !term.is_search()).fold(Self { order, ..Self::default() }, always)
+    }
+
+    /// How many times an added term is repeated in the query's text.
+    pub fn part_count(&self) -> usize {
+        self.parts.len()
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.parts.iter().flatten().flatten()
+    }
+
+    pub fn encode(&self) -> Result<String> {
+        let mut out = String::new();
+        // The instance ignores an empty part, but a part without conditions means every row.
+        if self.parts.iter().all(|part| !part.is_empty()) {
+            join(&mut out, &self.parts, "^NQ", |part, out| {
+                join(out, part, "^", |clause, out| join(out, clause, "^OR", Term::encode))
+            })?;
+        }
+        for sort in &self.order {
+            let lead = if out.is_empty() { "ORDERBY" } else { "^ORDERBY" };
+            out.extend([lead, if sort.descending { "DESC" } else { "" }, field_name(&sort.field)?]);
+        }
+        Ok(out)
+    }
+}
+
+/// Passes a field's name, or a dot-walk, on its way into a request.
+pub fn field_name(name: &str) -> Result<&str> {
+    if name.is_empty() || !name.bytes().all(is_field_byte) {
+        return Err(Error::invalid(format!("{} is not a field's name.", quoted(name))));
+    }
+    Ok(name)
+}
+
+fn is_field_byte(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'.')
+}
+
+fn join<T>(out: &mut String, items: &[T], between: &str, each: impl Fn(&T, &mut String) -> Result<()>) -> Result<()> {
+    items.iter().enumerate().try_for_each(|(index, item)| {
+        out.push_str(if index == 0 { "" } else { between });
+        each(item, out)
+    })
+}

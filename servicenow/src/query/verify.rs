@@ -1,0 +1,145 @@
+//! Checks returned rows against the query, since a row that plainly fails a term proves the term was dropped.
+
+use std::cmp::Ordering;
+
+use super::{Op, Query, Scale, Sort, Term};
+use crate::error::{Code, Result};
+use crate::read::{Cell, Row};
+use crate::text::fold;
+
+/// Ordered so that OR is the maximum and AND the minimum.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Fails,
+    /// The row lacks the field, which is then unknown or closed to this user.
+    Unseen,
+    /// It holds, or only the instance can tell.
+    Passes,
+}
+
+impl Query {
+    /// The fields that a reply must carry for [`Self::verify`].
+    pub fn evidence(&self) -> impl Iterator<Item = &str> {
+        let terms = self.terms().filter(|term| term.is_checkable()).map(|term| term.field.as_str());
+        terms.chain(self.order.iter().filter(|sort| sort.scale != Scale::Unknown).map(|sort| sort.field.as_str()))
+    }
+
+    pub fn verify(&self, rows: &[Row]) -> Result<()> {
+        let verdict = |row: &Row| {
+            let clause =
+                |clause: &Vec<Term>| clause.iter().map(|term| term.verdict(row)).max().unwrap_or(Verdict::Passes);
+            let part = |part: &Vec<Vec<Term>>| part.iter().map(clause).min().unwrap_or(Verdict::Passes);
+            self.parts.iter().map(part).max().unwrap_or(Verdict::Passes)
+        };
+        let verdicts: Vec<_> = rows.iter().map(verdict).collect();
+        let failing = verdicts.iter().position(|verdict| *verdict == Verdict::Fails);
+        let all_unseen = !rows.is_empty() && verdicts.iter().all(|verdict| *verdict == Verdict::Unseen);
+        if let Some(index) = failing.or(all_unseen.then_some(0)) {
+            let fails = |term: &Term| term.verdict(&rows[index]) <= verdicts[index];
+            let clauses = self.parts.iter().flatten().filter(|clause| clause.iter().all(fails));
+            let mut fields: Vec<_> = clauses.flatten().map(|term| term.field.as_str()).collect();
+            fields.dedup();
+            return Err(Code::QueryIgnored.error(format!(
+                "The instance ignored the filter on {}, so its rows are not shown. You may lack the right to filter \
+                 by it. Ask without that filter.",
+                fields.join(", ")
+            )));
+        }
+        match rows.windows(2).find_map(|pair| self.order_broken_by(&pair[0], &pair[1])) {
+            Some(sort) => Err(Code::QueryIgnored.error(format!(
+                "The instance ignored the order by {}. You may lack the right to sort by it. Choose another order_by.",
+                sort.field
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn order_broken_by(&self, first: &Row, second: &Row) -> Option<&Sort> {
+        for sort in &self.order {
+            let (a, b) = (first.get(&sort.field)?.value, second.get(&sort.field)?.value);
+            match sort.scale.compare(a, b)? {
+                Ordering::Equal => {}
+                order => return ((order == Ordering::Greater) != sort.descending).then_some(sort),
+            }
+        }
+        None
+    }
+}
+
+impl Scale {
+    /// The order of two values, where every database would agree on it.
+    fn compare(self, a: &str, b: &str) -> Option<Ordering> {
+        let plain = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let dated =
+            |text: &str| matches!(text.len(), 10 | 19) && text.as_bytes()[4] == b'-' && text.as_bytes()[7] == b'-';
+        match self {
+            Self::Unknown => None,
+            _ if a == b => Some(Ordering::Equal),
+            Self::Number => a.parse::<f64>().ok()?.partial_cmp(&b.parse().ok()?),
+            Self::Characters if dated(a) && dated(b) && a.len() == b.len() => Some(a.cmp(b)),
+            Self::Characters if plain(a) && plain(b) => Some(
+                a.bytes().map(|byte| byte.to_ascii_lowercase()).cmp(b.bytes().map(|byte| byte.to_ascii_lowercase())),
+            ),
+            Self::Characters => None,
+        }
+    }
+}
+
+impl Term {
+    fn is_checkable(&self) -> bool {
+        !self.scripted && !self.is_search() && !matches!(self.op, Op::Other(_)) && !self.field.contains("ref_")
+    }
+
+    fn verdict(&self, row: &Row) -> Verdict {
+        match row.get(&self.field) {
+            _ if !self.is_checkable() => Verdict::Passes,
+            // What a dot-walk through an empty reference returns is not established.
+            None if self.field.contains('.') => Verdict::Passes,
+            None => Verdict::Unseen,
+            Some(cell) if self.may_hold(cell) => Verdict::Passes,
+            Some(_) => Verdict::Fails,
+        }
+    }
+
+    fn may_hold(&self, cell: Cell<'_>) -> bool {
+        let values = || self.values.iter().map(|value| value.trim());
+        let stored = cell.value.trim();
+        let equal = |value: &str| {
+            let loosely =
+                || fold(stored) == fold(value) || Scale::Number.compare(stored, value).is_some_and(Ordering::is_eq);
+            stored.eq_ignore_ascii_case(value)
+                || (!stored.is_ascii() || !value.is_ascii() || stored.contains('.') || value.contains('.')) && loosely()
+        };
+        // A reference is matched by its display value, and `%` and `_` may reach the database as wildcards.
+        let shows = |test: fn(&str, &str) -> bool| {
+            let (value, texts) = (fold(values().next().unwrap_or_default()), [fold(stored), fold(cell.display)]);
+            let wild = value.contains(['%', '_', '*']);
+            texts.iter().any(|text| {
+                test(text, &value) || (wild && value.split(['%', '_', '*']).all(|piece| text.contains(piece)))
+            })
+        };
+        // A value may be a number or text that looks like one, so it fails only if it fails as both.
+        let ordered = |index: usize, test: fn(Ordering) -> bool| {
+            let value = values().nth(index).unwrap_or_default();
+            let orders = [Scale::Number, Scale::Characters].map(|scale| scale.compare(stored, value));
+            let too_empty = stored.is_empty() && test(Ordering::Greater);
+            !too_empty && (orders.iter().all(Option::is_none) || orders.into_iter().flatten().any(test))
+        };
+        match self.op {
+            Op::Eq | Op::In => values().any(|value| equal(value) || (value == "false" && stored.is_empty())),
+            Op::Ne | Op::NotIn => !values().any(|value| stored == value),
+            Op::Like => shows(|text, value| text.contains(value)),
+            Op::StartsWith => shows(|text, value| text.starts_with(value)),
+            Op::EndsWith => shows(|text, value| text.ends_with(value)),
+            Op::NotLike => !values().any(|value| cell.label().contains(value)),
+            Op::Lt => ordered(0, Ordering::is_lt),
+            Op::Le => ordered(0, Ordering::is_le),
+            Op::Gt => ordered(0, Ordering::is_gt),
+            Op::Ge => ordered(0, Ordering::is_ge),
+            Op::Between => ordered(0, Ordering::is_ge) && ordered(1, Ordering::is_le),
+            Op::Empty => stored.is_empty() || stored == "false",
+            Op::NotEmpty => !cell.value.is_empty(),
+            Op::Other(_) => true,
+        }
+    }
+}

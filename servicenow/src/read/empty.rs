@@ -1,0 +1,83 @@
+//! Telling "nothing matches" from "the instance would not look". Some instances answer a denied filter with no rows.
+
+use super::Rows;
+use super::locate::find;
+use super::table::window;
+use crate::digest::Digest;
+use crate::error::{Code, Error, Result};
+use crate::query::{ALL_WORDS, Query, Term};
+use crate::schema;
+use crate::session::Session;
+
+const MOST_LOOKED_UP: usize = 3;
+
+/// Notes a sys_id in a filter. A match proves that it exists, so it is looked up only if there is none.
+pub(crate) fn trust_for_now(session: &Session, table: &str, sys_id: &str) {
+    session.0.trusted.lock().push((table.into(), sys_id.into()));
+}
+
+/// Call this when a caller's query found nothing at all. It costs a round trip once for each shape of query.
+pub async fn confirm_empty(session: &Session, table: &str, query: &Query) -> Result<()> {
+    let trusted = std::mem::take(&mut *session.0.trusted.lock());
+    for (target, sys_id) in trusted.iter().take(MOST_LOOKED_UP) {
+        find(session, target, sys_id, &[])
+            .await
+            .map(drop)
+            .or_else(|error| if error.code == Code::Acl { Ok(()) } else { Err(error) })?;
+    }
+    let control = query.made_always_true();
+    let shape = control.terms().map(|term| format!("{}{}", term.field, term.op.as_str()));
+    let shape = shape.chain(control.order.iter().map(|sort| sort.field.clone())).collect::<Vec<_>>().join(" ");
+    let searches = query.terms().any(Term::is_search);
+    let key = probe_key(session, table, &format!("{shape} {searches}"));
+    if (shape.is_empty() && !searches) || session.caches().probes.contains_key(&key) {
+        return Ok(());
+    }
+    let (everything, fields) = (Query::default(), ["number".to_owned()]);
+    let (any, controlled) = futures::try_join!(
+        window(session, table, &everything, &fields, 0, 1),
+        window(session, table, &control, &[], 0, 1)
+    )?;
+    if is_nothing(&controlled) && !is_nothing(&any) {
+        let mut fields: Vec<_> = control
+            .terms()
+            .map(|term| &term.field)
+            .chain(control.order.iter().map(|sort| &sort.field))
+            .cloned()
+            .collect();
+        fields.dedup();
+        return Err(Code::Acl.error(format!(
+            "The instance returns no rows when you filter or sort by one of: {}. Ask without it.",
+            fields.join(", ")
+        )));
+    }
+    let known_word = any.rows.first().map(|row| row.value("number")).filter(|number| searches && !number.is_empty());
+    if let Some(word) = known_word
+        && is_nothing(&window(session, table, &Term::eq(ALL_WORDS, word).into(), &[], 0, 1).await?)
+    {
+        session.caches().probes.insert(probe_key(session, table, ALL_WORDS), false);
+        schema::mark_learned(session);
+        return Err(Error::not_in_schema(format!("The text index of {table} finds nothing. Use a query with LIKE.")));
+    }
+    session.caches().probes.insert(key, true);
+    Ok(())
+}
+
+/// Without an index the instance drops a text search, which shows when a search for nonsense finds rows.
+pub async fn is_text_indexed(session: &Session, table: &str) -> Result<bool> {
+    let key = probe_key(session, table, ALL_WORDS);
+    if let Some(known) = session.caches().probes.get(&key) {
+        return Ok(known);
+    }
+    let indexed = is_nothing(&window(session, table, &Term::eq(ALL_WORDS, "qzxvkwjqzxvkwj").into(), &[], 0, 1).await?);
+    session.caches().probes.insert(key, indexed);
+    Ok(indexed)
+}
+
+fn probe_key(session: &Session, table: &str, question: &str) -> Digest {
+    Digest::of([&session.0.upstream.credential().0[..], table.as_bytes(), question.as_bytes()])
+}
+
+fn is_nothing(found: &Rows) -> bool {
+    found.rows.is_empty() && !found.hidden
+}

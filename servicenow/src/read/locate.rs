@@ -1,0 +1,220 @@
+//! Finding the one record that a caller means by a number, a name, a sys_id or a pasted link.
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+
+use super::table::rows;
+use super::{Row, Select};
+use crate::error::{Code, Error, Result};
+use crate::names::is_sys_id;
+use crate::query::{Query, Term};
+use crate::schema::{self, Column, standard};
+use crate::session::Session;
+use crate::text::{head, quoted, same};
+
+const MOST_CANDIDATES: usize = 10;
+/// Wide enough to see past namesakes that the user cannot open.
+const WINDOW: usize = 50;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Locator {
+    SysId(String),
+    /// A number or a name.
+    Name(String),
+}
+
+/// A record that a name was resolved to.
+#[derive(Debug, Clone)]
+pub struct Named {
+    pub sys_id: String,
+    pub label: String,
+}
+
+/// How the records of a table are named and told apart.
+struct Naming {
+    /// The first is the one that is displayed.
+    keys: Vec<String>,
+    details: &'static [&'static str],
+}
+
+impl Locator {
+    /// The terms that select the record, where `field` holds its number or name.
+    pub fn term(&self, field: &str) -> Term {
+        match self {
+            Self::SysId(id) => Term::eq("sys_id", id),
+            Self::Name(name) => Term::eq(field, name),
+        }
+    }
+}
+
+pub fn locator(session: &Session, typed: &str) -> Result<Locator> {
+    let typed = typed.trim();
+    if is_sys_id(typed) {
+        return Ok(Locator::SysId(typed.to_lowercase()));
+    }
+    let link = typed.trim_start_matches('<').trim_end_matches('>');
+    let Some(url) = url::Url::parse(link).ok().filter(|url| url.scheme().starts_with("http") && url.has_host()) else {
+        // People write a number as #INC0010001, but a name may really start that way.
+        let number = typed.strip_prefix('#').filter(|rest| {
+            rest.len() > 6
+                && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
+                && rest.ends_with(|c: char| c.is_ascii_digit())
+        });
+        return Ok(Locator::Name(number.unwrap_or(typed).into()));
+    };
+    // A clone has the same sys_ids, so a link to another instance would quietly open the wrong record.
+    if url::Url::parse(session.instance().as_str()).is_ok_and(|ours| ours.authority() != url.authority()) {
+        return Err(Error::invalid(format!(
+            "That link is not to {}. Give the record's number instead.",
+            session.instance()
+        )));
+    }
+    // A link inside the navigation frame is encoded once or twice more.
+    let plain = (0..3).fold(link.to_owned(), |text, _| percent_decode_str(&text).decode_utf8_lossy().into_owned());
+    let words: Vec<_> = plain.split(['?', '&', '=', '/', '#', '^']).collect();
+    let after = |keys: &[&str]| {
+        words.windows(2).find(|pair| keys.contains(&pair[0]) && !pair[1].is_empty()).map(|pair| pair[1])
+    };
+    let in_path = || words.windows(3).rfind(|path| path[0] == "record" && is_sys_id(path[2])).map(|path| path[2]);
+    match (
+        after(&["sys_id", "sys_kb_id"]).filter(|id| is_sys_id(id)).or_else(in_path),
+        after(&["number", "sysparm_article"]),
+    ) {
+        (Some(id), _) => Ok(Locator::SysId(id.to_lowercase())),
+        (None, Some(number)) => Ok(Locator::Name(number.into())),
+        (None, None) => Err(Error::invalid("That link names no single record. Give its number or sys_id.")),
+    }
+}
+
+/// The one record of `table` that `typed` names, with these fields. Several or none is an error with candidates.
+pub async fn find(session: &Session, table: &str, typed: &str, fields: &[String]) -> Result<Row> {
+    find_by(session, table, "", typed, fields).await
+}
+
+/// Resolves a value for a reference `column` that points to `table`.
+pub async fn find_named(session: &Session, table: &str, column: &Column, typed: &str) -> Result<Named> {
+    if table == "sys_user" && same(typed, "me") {
+        let identity = session.identity().await?;
+        return identity.me().map(|me| Named { sys_id: me.sys_id.clone(), label: me.name.clone() });
+    }
+    let naming = naming(session, table, &column.display_field, typed).await?;
+    let row = Box::pin(find_by(session, table, &column.display_field, typed, &[])).await?;
+    let label = naming.keys.first().map(|key| row.label(key)).filter(|label| !label.is_empty());
+    Ok(Named { sys_id: row.sys_id().into(), label: label.unwrap_or(row.sys_id()).into() })
+}
+
+async fn find_by(session: &Session, table: &str, display_field: &str, typed: &str, fields: &[String]) -> Result<Row> {
+    let locator = match table {
+        "sys_user" if same(typed, "me") => Locator::SysId(session.identity().await?.me()?.sys_id.clone()),
+        // Global is the one application whose sys_id is a word.
+        "sys_scope" if same(typed, "global") => Locator::SysId("global".into()),
+        _ => locator(session, typed)?,
+    };
+    let naming = naming(session, table, display_field, typed).await?;
+    let query = match &locator {
+        Locator::SysId(id) => Term::eq("sys_id", id).into(),
+        Locator::Name(_) if naming.keys.is_empty() => {
+            return Err(Error::invalid(format!("Records of {table} have no name or number. Give a sys_id.")));
+        }
+        Locator::Name(name) => Query::default().and_any(naming.keys.iter().map(|key| Term::eq(key, name))),
+    };
+    let select = Select::new(table, query, fields).also(&naming.keys).also(naming.details.iter().copied());
+    let mut found = rows(session, select, WINDOW).await?;
+    if found.rows.len() <= 1 && found.capped {
+        return Err(Code::QueryIgnored.error(format!(
+            "The instance counts many {} for {}, nearly all hidden from you, so it may have ignored the search. Try \
+             again, or give the sys_id.",
+            plural(table),
+            quoted(typed)
+        )));
+    }
+    if found.rows.len() > 1 {
+        let why =
+            format!("Several {} match {}. Ask which is meant, and give its sys_id.", plural(table), quoted(typed));
+        return Err(Code::MultipleMatches.error(why).with("candidates", naming.candidates(&found.rows)));
+    }
+    match found.rows.pop() {
+        Some(row) => Ok(row),
+        None => Err(Box::pin(not_found(session, table, &naming, &locator)).await),
+    }
+}
+
+async fn naming(session: &Session, table: &str, display_field: &str, typed: &str) -> Result<Naming> {
+    let naming = |keys: &[&str], details| Naming { keys: keys.iter().map(|key| (*key).into()).collect(), details };
+    Ok(match table {
+        "sys_user" if typed.contains('@') => {
+            naming(&["name", "user_name", "email"], &["title", "department", "active"])
+        }
+        "sys_user" => naming(&["name", "user_name"], &["email", "title", "department", "active"]),
+        "sys_user_group" => naming(&["name"], &["active"]),
+        "sys_scope" => naming(&["name", "scope"], &[]),
+        ci if ci.starts_with("cmdb_ci") => {
+            let keys: &[&str] = if typed.contains('.') { &["name", "fqdn", "ip_address"] } else { &["name"] };
+            naming(keys, &["sys_class_name", "environment", "operational_status"])
+        }
+        _ if standard(table).has("number") => naming(&["number"], &["short_description", "sys_class_name"]),
+        _ if !display_field.is_empty() => naming(&[display_field], &[]),
+        _ => {
+            let schema = schema::of(session, table).await?;
+            let key = ["number", "name", "u_name", "title", "label"].into_iter().find(|key| schema.has(key));
+            naming(key.as_slice(), &[])
+        }
+    })
+}
+
+/// Says that nothing matches, and offers what comes close.
+async fn not_found(session: &Session, table: &str, naming: &Naming, locator: &Locator) -> Error {
+    let (Locator::SysId(typed) | Locator::Name(typed)) = locator;
+    let missing = format!("{} is missing from {}, or not visible to you.", quoted(typed), plural(table));
+    let select = match (locator, naming.keys.first()) {
+        _ if table != "task" && standard(table).has("opened_at") => {
+            Select::new("task", locator.term("number"), ["number"])
+        }
+        (Locator::Name(name), Some(key)) if key != "number" => {
+            // The start of any word, so that a slip elsewhere in the name still finds it.
+            let words = name.split([' ', '.', '@', ',']).filter(|word| !word.is_empty()).take(3);
+            let start = |word: &str| word.chars().take((word.chars().count() * 2 / 3).max(3)).collect::<String>();
+            let query = Query::default().and_any(words.map(|word| Term::contains(key, start(word))));
+            Select::new(table, query, &naming.keys)
+        }
+        _ => return Code::NotFound.error(missing),
+    };
+    match rows(session, select.also(naming.details.iter().copied()), 200).await {
+        Ok(mut near) if !near.rows.is_empty() => {
+            let name = |row: &Row| naming.keys.first().map_or(String::new(), |key| row.label(key).to_lowercase());
+            near.rows.sort_by_cached_key(|row| {
+                strsim::damerau_levenshtein(head(&name(row), 80), head(&typed.to_lowercase(), 80))
+            });
+            Code::NotFound
+                .error(format!("{missing} See the candidates."))
+                .with("candidates", naming.candidates(&near.rows))
+        }
+        Err(error) if error.code == Code::Unauthorized => error,
+        _ => Code::NotFound.error(missing),
+    }
+}
+
+impl Naming {
+    fn candidates(&self, rows: &[Row]) -> Value {
+        let describe = |row: &Row| {
+            let mut candidate = json!({"sys_id": row.sys_id()});
+            for field in self.keys.iter().map(String::as_str).chain(self.details.iter().copied()) {
+                if !row.value(field).is_empty() {
+                    candidate[field] = crate::text::brief(row.label(field), 200).into();
+                }
+            }
+            candidate
+        };
+        rows.iter().take(MOST_CANDIDATES).map(describe).collect()
+    }
+}
+
+fn plural(table: &str) -> String {
+    match table {
+        "sys_user" => "users".into(),
+        "sys_user_group" => "groups".into(),
+        "cmdb_ci" => "configuration items".into(),
+        "incident" | "problem" => format!("{table}s"),
+        _ => format!("{table} records"),
+    }
+}

@@ -1,0 +1,159 @@
+//! Getting a schema from the instance, once for each user and table.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::dictionary::schema_from_dictionary;
+use super::{Choice, Column, Schema, Source, Type, standard};
+use crate::digest::Digest;
+use crate::error::{Code, Result};
+use crate::names::table_name;
+use crate::read::Row;
+use crate::session::Session;
+use crate::value::clock;
+
+/// The list of tables is cached like a schema under this name, with a column for each table.
+pub(super) const TABLE_LIST: &str = "*";
+
+/// The schemas that one call has used, so that it fetches none twice.
+#[derive(Default)]
+pub(crate) struct Memo {
+    fetched: Mutex<HashMap<String, Arc<OnceCell<Arc<Schema>>>>>,
+    from_cache: Mutex<Vec<(Digest, String)>>,
+    learned: AtomicBool,
+}
+
+#[derive(Deserialize)]
+struct Meta {
+    columns: IndexMap<String, Value>,
+}
+
+pub async fn of(session: &Session, table: &str) -> Result<Arc<Schema>> {
+    let caches = session.caches();
+    if let Some(identity) = session.known_identity() {
+        let key = (identity.key, table.to_owned());
+        if let Some(schema) = caches.schema_of_user.get(&key).and_then(|content| caches.schemas.get(&content)) {
+            if !session.0.schemas.fetched.lock().contains_key(table) {
+                session.0.schemas.from_cache.lock().push(key);
+            }
+            return Ok(schema);
+        }
+    }
+    let cell = session.0.schemas.fetched.lock().entry(table.into()).or_default().clone();
+    let fetch = async || {
+        // Asked side by side, so that a first call costs one more round trip and not two.
+        let (identity, schema) = tokio::try_join!(session.identity(), fetch_schema(session, table))?;
+        let content = Digest::of([format!("{schema:?}")]);
+        caches.schema_of_user.insert((identity.key, table.into()), content);
+        Ok(caches.schemas.get_with(content, || Arc::new(schema)))
+    };
+    Box::pin(cell.get_or_try_init(fetch)).await.cloned()
+}
+
+/// Drops the cached schemas that this call relied on, and says whether a second try could end differently.
+pub fn forget_cached(session: &Session) -> bool {
+    let used = std::mem::take(&mut *session.0.schemas.from_cache.lock());
+    used.iter().for_each(|key| session.caches().schema_of_user.invalidate(key));
+    session.0.schemas.learned.load(Ordering::Relaxed) || !used.is_empty()
+}
+
+/// Notes that this call has corrected what was known about a table.
+pub(crate) fn mark_learned(session: &Session) {
+    session.0.schemas.learned.store(true, Ordering::Relaxed);
+}
+
+async fn fetch_schema(session: &Session, table: &str) -> Result<Schema> {
+    if table == TABLE_LIST {
+        return fetch_table_list(session).await;
+    }
+    match session.get::<Meta>(format!("/api/now/ui/meta/{}", table_name(table)?)).await {
+        Ok(meta) if !meta.columns.is_empty() => {
+            let mut columns: IndexMap<_, _> =
+                meta.columns.iter().map(|(name, meta)| (name.clone(), column(meta))).collect();
+            columns.entry("sys_id".into()).or_default();
+            // The order of keys in a reply is arbitrary, and equal schemas must compare equal.
+            columns.sort_keys();
+            Ok(Schema { table: table.into(), source: Source::Instance, columns })
+        }
+        Err(error) if !error.is_denial() => Err(error),
+        _ => match futures::join!(Box::pin(schema_from_dictionary(session, table)), assume_schema(session, table)) {
+            (Err(error), assumed) if error.is_denial() => assumed,
+            (described, _) => described,
+        },
+    }
+}
+
+async fn fetch_table_list(session: &Session) -> Result<Schema> {
+    let tables: Vec<Row> = match session.get("/api/now/doc/table/schema".into()).await {
+        Err(error) if error.is_denial() => Vec::new(),
+        tables => tables?,
+    };
+    let column =
+        |row: &Row| (row.value("value").into(), Column { label: row.value("label").into(), ..Column::default() });
+    let mut columns: IndexMap<_, _> = tables.iter().map(column).collect();
+    columns.sort_keys();
+    Ok(Schema { table: TABLE_LIST.into(), source: Source::Instance, columns })
+}
+
+/// One record shows which fields there are, and its values hint at their types.
+async fn assume_schema(session: &Session, table: &str) -> Result<Schema> {
+    let target = format!(
+        "/api/now/table/{table}?sysparm_limit=1&sysparm_display_value=all&sysparm_no_count=true\
+         &sysparm_suppress_pagination_header=true"
+    );
+    let mut schema = Schema::clone(&standard(table));
+    let rows: Vec<Row> = match session.get(target).await {
+        Err(error) if error.code == Code::NotFound => {
+            return Err(Code::NotFound.error(format!("This instance has no table {table}.")));
+        }
+        rows => rows.map_err(|error| error.about(table))?,
+    };
+    for (name, cell) in rows.iter().flat_map(Row::cells) {
+        let kind = match cell.link.rsplit('/').nth(1) {
+            Some(target) => Type::Reference(target.into()),
+            None if clock::stored(cell.value).is_some() && clock::looks_displayed(cell.display) => Type::DateTime,
+            None if matches!(cell.value, "true" | "false") => Type::Boolean,
+            None => Type::Text,
+        };
+        schema.columns.entry(name.into()).or_insert(Column { kind, ..Column::default() });
+    }
+    schema.columns.sort_keys();
+    Ok(schema)
+}
+
+/// The endpoint is undocumented, so each key is read for what it holds and none is required.
+fn column(meta: &Value) -> Column {
+    let text = |value: &Value| match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    };
+    let internal_type =
+        [&meta["internal_type"], &meta["type"]].map(text).into_iter().find(|name| !name.is_empty()).unwrap_or_default();
+    let kind = Type::of(&internal_type, &text(&meta["reference"]));
+    let choices = meta["choices"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|_| matches!(kind, Type::Text | Type::Number | Type::Class));
+    let choices = choices.map(|choice| Choice { value: text(&choice["value"]), label: text(&choice["label"]) });
+    Column {
+        label: text(&meta["label"]),
+        max_length: text(&meta["max_length"]).parse().unwrap_or(0),
+        mandatory: text(&meta["mandatory"]) == "true",
+        read_only: text(&meta["read_only"]) == "true",
+        default: text(&meta["default"]),
+        choices: choices.filter(|choice| !choice.value.is_empty()).collect(),
+        display_field: text(&meta["reference_display_field"]),
+        unsearchable: text(&meta["canmatch"]) == "false",
+        kind,
+        internal_type,
+    }
+}

@@ -1,0 +1,44 @@
+//! All that is kept between calls, bounded in size and time. A replica that loses it only gets slower.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use moka::sync::Cache;
+
+use super::identity::Identity;
+use crate::digest::Digest;
+use crate::schema::{Choice, Column, Schema};
+
+const LIFETIME: Duration = Duration::from_secs(30 * 60);
+const MOST_TOKENS: u64 = 25_000;
+const MOST_USER_TABLES: u64 = 100_000;
+const MOST_SCHEMA_BYTES: u64 = 32 << 20;
+
+pub(crate) struct Caches {
+    /// By credential. Only tokens that the instance accepted get in.
+    pub identities: Cache<Digest, Arc<Identity>>,
+    /// From user and table to the digest of a schema, so that users who see the same share one copy.
+    pub schema_of_user: Cache<(Digest, String), Digest>,
+    pub schemas: Cache<Digest, Arc<Schema>>,
+    /// What test queries have shown about a table, such as whether its text index works. By credential and question.
+    pub probes: Cache<Digest, bool>,
+}
+
+impl Default for Caches {
+    fn default() -> Self {
+        Self {
+            identities: Cache::builder().max_capacity(MOST_TOKENS).time_to_live(LIFETIME).build(),
+            schema_of_user: Cache::builder().max_capacity(MOST_USER_TABLES).time_to_live(LIFETIME).build(),
+            schemas: Cache::builder().max_capacity(MOST_SCHEMA_BYTES).weigher(weigh).time_to_idle(LIFETIME).build(),
+            probes: Cache::builder().max_capacity(MOST_TOKENS).time_to_live(LIFETIME).build(),
+        }
+    }
+}
+
+fn weigh(_: &Digest, schema: &Arc<Schema>) -> u32 {
+    let choice = |choice: &Choice| size_of::<Choice>() + choice.value.len() + choice.label.len();
+    let column = |(name, column): (&String, &Column)| {
+        size_of::<Column>() + 64 + name.len() + column.label.len() + column.choices.iter().map(choice).sum::<usize>()
+    };
+    schema.columns.iter().map(column).sum::<usize>().try_into().unwrap_or(u32::MAX)
+}

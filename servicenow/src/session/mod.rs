@@ -1,0 +1,223 @@
+//! One call's reading access to an instance: its deadline, its share of requests, retries, and dead tokens.
+
+mod caches;
+mod identity;
+pub mod reply;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use tokio::sync::{OnceCell, Semaphore};
+use tokio::time::Instant;
+
+use self::caches::Caches;
+use self::identity::CURRENT_USER;
+pub use self::identity::{Identity, User};
+use crate::error::{Code, Error, Result};
+use crate::schema::{self, Site};
+use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
+use crate::write::Writer;
+
+/// An instance has few threads for all its integrations.
+const REQUESTS_AT_ONCE: usize = 8;
+/// A longer `Retry-After` is reported instead of waited for.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+const LAST_READ: Duration = Duration::from_secs(4);
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+/// What outlives a call: identities and schemas. Records are never kept.
+#[derive(Clone, Default)]
+pub struct Client {
+    caches: Arc<Caches>,
+    site: Arc<Site>,
+}
+
+impl Client {
+    pub fn for_site(site: Arc<Site>) -> Self {
+        Self { caches: Arc::default(), site }
+    }
+
+    /// Only this hands out a [`Writer`], so code that is given just the session cannot write.
+    pub fn open(&self, upstream: Arc<dyn Upstream>, timeout: Duration) -> (Session, Writer) {
+        let session = Session(Arc::new(State {
+            client: self.clone(),
+            upstream,
+            timeout,
+            deadline: Mutex::new(Instant::now() + timeout),
+            now: Mutex::new(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()),
+            slots: Semaphore::new(REQUESTS_AT_ONCE),
+            identity: OnceCell::new(),
+            token_lives: OnceCell::new(),
+            schemas: schema::Memo::default(),
+            trusted: Mutex::default(),
+            notes: Mutex::default(),
+        }));
+        (session.clone(), Writer::new(session))
+    }
+}
+
+#[derive(Clone)]
+pub struct Session(pub(crate) Arc<State>);
+
+pub(crate) struct State {
+    client: Client,
+    pub upstream: Arc<dyn Upstream>,
+    timeout: Duration,
+    deadline: Mutex<Instant>,
+    now: Mutex<Timestamp>,
+    slots: Semaphore,
+    pub identity: OnceCell<Arc<Identity>>,
+    token_lives: OnceCell<bool>,
+    pub schemas: schema::Memo,
+    /// The sys_ids in a caller's filters, each with its table.
+    pub trusted: Mutex<Vec<(String, String)>>,
+    notes: Mutex<Vec<String>>,
+}
+
+impl Session {
+    pub fn instance(&self) -> &InstanceUrl {
+        self.0.upstream.instance()
+    }
+
+    /// Whether work runs in the user's own browser session.
+    pub fn is_browser(&self) -> bool {
+        self.0.upstream.is_browser()
+    }
+
+    /// For work that is no API request, such as acting on a page.
+    pub fn upstream(&self) -> &dyn Upstream {
+        &*self.0.upstream
+    }
+
+    /// A session on another instance, for the same call.
+    pub fn beside(&self, upstream: Arc<dyn Upstream>) -> Self {
+        self.0.client.open(upstream, self.0.timeout).0
+    }
+
+    /// When the call began, in whole seconds. All its relative times count from here.
+    pub fn now(&self) -> Timestamp {
+        *self.0.now.lock()
+    }
+
+    /// Makes relative times mean what they meant when a listing began.
+    pub fn rewind(&self, to: Timestamp) {
+        *self.0.now.lock() = to;
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.0.deadline.lock().saturating_duration_since(Instant::now())
+    }
+
+    pub fn restart_deadline(&self) {
+        *self.0.deadline.lock() = Instant::now() + self.0.timeout;
+    }
+
+    /// Leaves time for the one read that learns what became of a write.
+    pub(crate) fn allow_one_more_read(&self) {
+        let mut deadline = self.0.deadline.lock();
+        *deadline = (*deadline).max(Instant::now() + self.0.timeout.min(LAST_READ));
+    }
+
+    /// Tells the caller how something was understood. Dispatch adds it to the result.
+    pub fn note(&self, note: String) {
+        let mut notes = self.0.notes.lock();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    pub fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.notes.lock())
+    }
+
+    pub(crate) fn caches(&self) -> &Caches {
+        &self.0.client.caches
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.0.client.site
+    }
+
+    /// GETs `target` and parses its `result`.
+    pub async fn get<T: DeserializeOwned>(&self, target: String) -> Result<T> {
+        reply::result(&self.read(target).await?)
+    }
+
+    /// GETs `target`. The reply is a success, and no web page.
+    pub async fn read(&self, target: String) -> Result<Reply> {
+        match self.read_unsure(target).await {
+            Err(error) => Err(Box::pin(self.explain(error)).await),
+            reply => reply,
+        }
+    }
+
+    /// GETs a file, whose reply may have any type and so is not judged.
+    pub async fn fetch_file(&self, request: Request) -> Result<Reply> {
+        self.send(Request { method: http::Method::GET, ..request }).await.map_err(|failure| failure.error)
+    }
+
+    /// Like [`Self::read`], but leaves open whether a 401 is about the token or about this one API.
+    pub(crate) async fn read_unsure(&self, target: String) -> Result<Reply> {
+        let (wait, mut outcome, passing) = match self.send(Request::get(target.as_str())).await {
+            Ok(reply) if reply.status == 429 => (reply.retry_after.map(Duration::from_secs), reply::judge(reply), true),
+            Ok(reply) if matches!(reply.status.as_u16(), 202 | 502 | 503) => (None, reply::judge(reply), true),
+            Ok(reply) => (None, reply::judge(reply), false),
+            Err(failure) => {
+                let broken = failure.may_have_run && failure.error.code == Code::Unavailable;
+                (None, Err(failure), broken)
+            }
+        };
+        let wait = wait.unwrap_or(RETRY_PAUSE);
+        if passing && wait <= LONGEST_WAIT && wait < self.time_left() {
+            Box::pin(tokio::time::sleep(wait)).await;
+            outcome = Box::pin(self.send(Request::get(target))).await.and_then(reply::judge);
+        }
+        outcome.map_err(|failure| failure.error)
+    }
+
+    pub(crate) async fn send(&self, mut request: Request) -> Result<Reply, Failure> {
+        let _slot = self.0.slots.acquire().await;
+        request.timeout = self.time_left();
+        if request.timeout.is_zero() {
+            let seconds = self.0.timeout.as_secs();
+            return Err(Failure::not_run(
+                Code::Timeout.error(format!("The call took over {seconds} s. Ask for less.")),
+            ));
+        }
+        // In the browser a write may wait for a review, which does not count against the call.
+        let may_wait = request.method != http::Method::GET && self.0.upstream.is_browser();
+        let outcome = self.0.upstream.send(request).await;
+        if may_wait {
+            self.restart_deadline();
+        }
+        outcome
+    }
+
+    /// An access policy can answer 401 for one API, and signing in again would not help with that.
+    pub async fn explain(&self, error: Error) -> Error {
+        if error.code != Code::Unauthorized {
+            return error;
+        }
+        // A throttled or failed probe, or a maintenance page, says nothing about the token.
+        let takes_token = async |target: &str| match self.send(Request::get(target)).await.and_then(reply::judge) {
+            Ok(_) => true,
+            Err(failure) => failure.error.code == Code::Acl,
+        };
+        let probe = async || {
+            let one_user = "/api/now/table/sys_user?sysparm_fields=sys_id&sysparm_limit=1&sysparm_no_count=true";
+            let (ui, table) = tokio::join!(takes_token(CURRENT_USER), takes_token(one_user));
+            ui || table
+        };
+        if *self.0.token_lives.get_or_init(probe).await {
+            return Code::Acl.error(
+                "The instance accepts this sign-in, but not for this API. Ask its administrator to check the API \
+                 access policies and the OAuth application's scopes.",
+            );
+        }
+        self.caches().identities.invalidate(&self.0.upstream.credential());
+        error
+    }
+}

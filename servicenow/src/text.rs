@@ -1,0 +1,65 @@
+//! Small helpers for the words in messages and results.
+
+/// Compares as people do: in any case, and ignoring outer blanks.
+pub fn same(a: &str, b: &str) -> bool {
+    let (a, b) = (a.trim(), b.trim());
+    a.eq_ignore_ascii_case(b) || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())
+}
+
+/// Up to `most` of the `known` names that look like `typed`, best first.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>, most: usize) -> Vec<&'a str> {
+    let plain = |name: &str| -> String {
+        name.chars().filter(|c| c.is_alphanumeric()).take(80).flat_map(char::to_lowercase).collect()
+    };
+    let typed = plain(typed);
+    let score = |name: &str| {
+        let name = plain(name);
+        let inside = typed.len().min(name.len()) > 2 && (name.contains(&typed) || typed.contains(&name));
+        strsim::normalized_damerau_levenshtein(&typed, &name) + if inside { 0.5 } else { 0.0 }
+    };
+    let mut scored: Vec<_> = known.into_iter().map(|name| (score(name), name)).filter(|(s, _)| *s >= 0.55).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.into_iter().take(most).map(|(_, name)| name).collect()
+}
+
+/// ` Did you mean a or b?`, or nothing.
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    match nearest(typed, known, 3) {
+        names if names.is_empty() => String::new(),
+        names => format!(" Did you mean {}?", names.join(" or ")),
+    }
+}
+
+/// The start of `text`, in at most `bytes` bytes.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The start of `text`, with an ellipsis where it was cut.
+pub fn brief(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes { text.into() } else { format!("{}…", head(text, bytes).trim_end()) }
+}
+
+/// A caller's text in quotes, short enough for a message.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", brief(text, 120))
+}
+
+/// Reads a yes or a no in any of its usual spellings.
+pub fn boolean(typed: &str) -> Option<bool> {
+    let among = |words: [&str; 3]| words.iter().any(|word| same(word, typed));
+    among(["true", "yes", "1"]).then_some(true).or(among(["false", "no", "0"]).then_some(false))
+}
+
+/// Lower case without accents, which is how an instance's database compares text.
+pub fn fold(text: &str) -> String {
+    use unicode_normalization::UnicodeNormalization;
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let plain = text.nfkd().filter(|c| !unicode_normalization::char::is_combining_mark(*c));
+    plain.flat_map(char::to_lowercase).collect::<String>().replace('ß', "ss")
+}
+
+/// Ends text that a result has cut short. Text that holds it is never written back.
+pub const CUT: &str = "…[cut]";

@@ -1,0 +1,111 @@
+//! Work notes and comments. Only an administrator can read their table, so they come from the record's display value.
+//!
+//! Each entry is `<time> - <name> (<label>)\n<text>\n\n`, newest first, and the text is not escaped. A line that looks
+//! like a header counts as one only after a blank line, with the journal's own label, and before the newest entry.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::clock::{self, Clock};
+use crate::read::Row;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry<'a> {
+    /// Absent where the reader's zone or date format cannot be told.
+    pub at: Option<Timestamp>,
+    /// The time as displayed.
+    pub shown: &'a str,
+    pub by: &'a str,
+    pub text: &'a str,
+    /// It is out of order with its neighbour, so one of the two headers was typed into an entry's text.
+    pub doubtful: bool,
+}
+
+/// What a read of a journal should also ask for, so that its times can be understood.
+pub const CONTEXT: [&str; 2] = ["sys_created_on", "sys_updated_on"];
+
+pub fn entries<'a>(row: &'a Row, field: &str, clock: &Clock) -> Vec<Entry<'a>> {
+    let history = row.get(field).map_or("", |cell| cell.display);
+    if history.is_empty() {
+        return Vec::new();
+    }
+    let slack = SignedDuration::from_hours(24);
+    let latest = clock::stored(row.value("sys_updated_on")).and_then(|at| at.checked_add(slack).ok());
+    parse(history, &clock.informed_by(row), latest.unwrap_or(Timestamp::MAX), field == "comments_and_work_notes")
+}
+
+struct Header<'a> {
+    start: usize,
+    end: usize,
+    shown: &'a str,
+    by: &'a str,
+    label: &'a str,
+}
+
+fn parse<'a>(history: &'a str, clock: &Clock, latest: Timestamp, mixed: bool) -> Vec<Entry<'a>> {
+    let starts = std::iter::once(0)
+        .chain(history.match_indices('\n').map(|(at, _)| at + 1).filter(|at| history[..*at].ends_with("\n\n")));
+    let mut headers: Vec<_> = starts.filter_map(|start| header(history, start)).collect();
+    let Some(label) = headers.first().filter(|first| first.start == 0).map(|first| first.label) else {
+        return vec![Entry { at: None, shown: "", by: "", text: history.trim(), doubtful: false }];
+    };
+    headers.retain(|header| mixed || header.label == label);
+
+    // The first header is surely real, so one that claims to be later is part of its text.
+    let newest = headers.first().and_then(|first| clock.readings(first.shown).into_iter().find(|at| *at <= latest));
+    let mut entries: Vec<Entry<'_>> = Vec::with_capacity(headers.len());
+    let mut text_start = 0;
+    for header in headers {
+        let readings = clock.readings(header.shown);
+        let not_after =
+            |limit: Option<Timestamp>| readings.iter().copied().find(|at| limit.is_none_or(|limit| *at <= limit));
+        let in_order = not_after(entries.last().map_or(newest, |newer| newer.at));
+        let at = in_order.or(not_after(newest));
+        if at.is_none() && !readings.is_empty() {
+            continue;
+        }
+        let doubtful = at != in_order;
+        if let Some(newer) = entries.last_mut() {
+            newer.text = history[text_start..header.start].trim();
+            newer.doubtful |= doubtful;
+        }
+        text_start = header.end;
+        entries.push(Entry { at, shown: header.shown, by: header.by, text: history[text_start..].trim(), doubtful });
+    }
+    entries
+}
+
+fn header(history: &str, start: usize) -> Option<Header<'_>> {
+    let line = history[start..].split('\n').next()?;
+    let (shown, rest) = line.split_once(" - ").filter(|(shown, _)| clock::looks_displayed(shown))?;
+    let (by, label) = rest.trim_end().strip_suffix(')')?.rsplit_once(" (")?;
+    Some(Header { start, end: start + line.len(), shown, by, label })
+}
+
+/// The displayed time of each entry that is exactly `text` by `author`, whatever header-like lines the text holds.
+pub fn times_of<'a>(row: &'a Row, field: &str, author: &str, text: &str) -> Vec<&'a str> {
+    let history = row.get(field).map_or("", |cell| cell.display);
+    let lines = |text: &str| text.trim().lines().map(str::trim_end).map(String::from).collect::<Vec<_>>();
+    let wanted = lines(text);
+    let starts = std::iter::once(0).chain(history.match_indices("\n\n").map(|(at, _)| at + 2));
+    let starts = starts.map(|start| start + history[start..].len() - history[start..].trim_start().len());
+    let is_it = |header: &Header<'_>| {
+        let mut rest = history[header.end..].trim_start().lines().map(str::trim_end);
+        let same_text = wanted.iter().all(|line| rest.next() == Some(line));
+        let ends = rest.find(|line| !line.is_empty()).is_none_or(|line| self::header(line, 0).is_some());
+        (author.is_empty() || header.by == author) && same_text && ends
+    };
+    let mut found: Vec<_> = starts.filter_map(|start| header(history, start)).filter(is_it).collect();
+    found.dedup_by_key(|header| header.start);
+    found.into_iter().map(|header| header.shown).collect()
+}
+
+/// `[code]…[/code]` wraps HTML, which is turned into text.
+pub fn readable(text: &str) -> String {
+    let mut pieces = text.split("[code]");
+    let mut out = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (html, rest) = piece.split_once("[/code]").unwrap_or((piece, ""));
+        out.extend([super::html::to_text(html).as_str(), rest]);
+    }
+    out
+}

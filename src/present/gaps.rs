@@ -1,0 +1,59 @@
+//! What a combined answer is missing, so that a denied or capped part is never taken for an empty one.
+
+use serde_json::Value;
+use servicenow::error::{Code, Result};
+use servicenow::read::{Row, Rows};
+
+use crate::Object;
+
+#[derive(Debug, Clone, Default)]
+pub struct Gaps(Object);
+
+impl Gaps {
+    pub fn add(&mut self, part: &str, why: impl Into<String>) {
+        self.0.entry(part).or_insert_with(|| why.into().into());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Lets the answer go on without a part that failed. A dead token still ends the whole call.
+    pub fn part<T>(&mut self, part: &str, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Ok(value) => return Ok(Some(value)),
+            Err(error) if error.code == Code::Unauthorized => return Err(error),
+            Err(error) if error.code == Code::Acl => self.add(part, "denied to this user"),
+            Err(error) => self.add(part, format!("failed: {}", error.message)),
+        }
+        Ok(None)
+    }
+
+    /// Like [`Self::part`], and also notes rows that were hidden or over the limit. `more` says how to get the rest.
+    pub fn rows(&mut self, part: &str, outcome: Result<Rows>, more: &str) -> Result<Vec<Row>> {
+        let rows = self.part(part, outcome)?.unwrap_or_default();
+        if rows.capped {
+            self.add(part, format!("capped; {more}"));
+        } else if rows.hidden {
+            self.add(part, "some are hidden from this user");
+        }
+        Ok(rows.rows)
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// Takes over the gaps of one part of the answer.
+    pub fn absorb(&mut self, part: &str, inner: Self) {
+        self.0.extend(inner.0.into_iter().map(|(name, why)| (format!("{part}.{name}"), why)));
+    }
+
+    /// Finishes a result.
+    pub fn close(self, mut result: Object) -> Value {
+        if !self.0.is_empty() {
+            result.insert("incomplete".into(), self.0.into());
+        }
+        result.into()
+    }
+}

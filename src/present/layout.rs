@@ -1,0 +1,298 @@
+//! Which fields a result shows, and how each is written: labels, ISO times, journals as entries, cuts that say so.
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+use servicenow::error::{Code, Error, Result};
+use servicenow::read::{Cell, Row, Select};
+use servicenow::schema::{self, Column, Type, standard};
+use servicenow::session::Session;
+use servicenow::text::quoted;
+use servicenow::value::clock::{self, Clock};
+use servicenow::value::secrets::{MASK, is_secret, is_secret_property, mask_xml};
+use servicenow::value::{html, journal};
+
+use super::{Gaps, json_head, json_len};
+use crate::Object;
+
+/// The most that one value takes in a list.
+const LISTED_BYTES: usize = 600;
+const MOST_FIELDS: usize = 200;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Show {
+    Label,
+    Stored,
+    Time,
+    Boolean,
+    Html,
+    Journal,
+    Masked,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Layout {
+    /// Shared, so that a layout which is kept can be handed out cheaply.
+    fields: Arc<Vec<(String, Show)>>,
+}
+
+/// Where to read on in one long field: a byte of its text, or an entry of its journal and a byte of that.
+#[derive(Debug, Clone)]
+pub struct Continuation {
+    pub field: String,
+    entry: usize,
+    byte: usize,
+}
+
+impl std::str::FromStr for Continuation {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut parts = text.trim().split(':');
+        let field = parts.next().unwrap_or_default().into();
+        match parts.map(str::parse).collect::<Result<Vec<usize>, _>>().as_deref() {
+            Ok(&[byte]) => Ok(Self { field, entry: 0, byte }),
+            Ok(&[entry, byte]) if entry > 0 => Ok(Self { field, entry, byte }),
+            _ => Err(Error::invalid(format!("{} is not a cursor from this tool's incomplete.", quoted(text)))),
+        }
+    }
+}
+
+impl Show {
+    fn of(field: &str, column: &Column) -> Self {
+        match column.kind {
+            _ if is_secret(field, column) => Self::Masked,
+            Type::DateTime => Self::Time,
+            Type::Boolean => Self::Boolean,
+            Type::Html => Self::Html,
+            Type::Journal => Self::Journal,
+            Type::Date | Type::Source => Self::Stored,
+            Type::Number if column.choices.is_empty() => Self::Stored,
+            _ => Self::Label,
+        }
+    }
+}
+
+impl Layout {
+    /// For fields of our own choosing on a standard table. It asks the instance nothing.
+    pub fn standard(table: &str, fields: &[&str]) -> Self {
+        let schema = standard(table);
+        let show = |field: &str| match field.split_once('.') {
+            None => schema.get(field).map(|column| Show::of(field, column)),
+            Some((reference, rest)) => match &schema.get(reference)?.kind {
+                Type::Reference(next) => Self::standard(next, &[rest]).fields.first().map(|(_, show)| *show),
+                _ => None,
+            },
+        };
+        Self {
+            fields: Arc::new(
+                fields.iter().map(|field| ((*field).into(), show(field).unwrap_or(Show::Label))).collect(),
+            ),
+        }
+    }
+
+    /// For fields that a caller named, each of which must exist.
+    pub async fn asked(session: &Session, table: &str, fields: &[String]) -> Result<Self> {
+        if fields.len() > MOST_FIELDS {
+            return Err(Code::TooLarge.error(format!("Ask for at most {MOST_FIELDS} fields.")));
+        }
+        let columns = try_join_all(fields.iter().map(|typed| schema::column(session, table, typed))).await;
+        let columns = columns.map_err(|error| error.about("fields"))?;
+        Ok(Self::default().with(columns.iter().map(|(name, column)| (name.as_str(), column))))
+    }
+
+    /// Adds the fields that are not there yet.
+    pub fn with<'a>(self, columns: impl IntoIterator<Item = (&'a str, &'a Column)>) -> Self {
+        self.and(Self {
+            fields: Arc::new(columns.into_iter().map(|(name, column)| (name.into(), Show::of(name, column))).collect()),
+        })
+    }
+
+    /// Adds the fields that the site file names. One that this user cannot read ends up in `hidden_fields`.
+    pub async fn and_site(self, session: &Session, table: &str) -> Result<Self> {
+        let shown = session.site().shown(table);
+        if shown.is_empty() {
+            return Ok(self);
+        }
+        let (schema, unknown) = (schema::of(session, table).await?, Column::default());
+        Ok(self.with(shown.iter().map(|name| (name.as_str(), schema.get(name).unwrap_or(&unknown)))))
+    }
+
+    pub fn and(mut self, other: Self) -> Self {
+        for field in Arc::unwrap_or_clone(other.fields) {
+            if self.fields.iter().all(|(name, _)| *name != field.0) {
+                Arc::make_mut(&mut self.fields).push(field);
+            }
+        }
+        self
+    }
+
+    /// Shows values as stored: sys_ids, choice values, class names and HTML.
+    pub fn stored(mut self) -> Self {
+        for (_, show) in Arc::make_mut(&mut self.fields) {
+            if matches!(show, Show::Label | Show::Html) {
+                *show = Show::Stored;
+            }
+        }
+        self
+    }
+
+    /// The fields to ask the instance for.
+    pub fn names(&self) -> Vec<String> {
+        let journals = self.fields.iter().any(|(_, show)| *show == Show::Journal);
+        let context = journal::CONTEXT.into_iter().filter(|_| journals);
+        let property = ["name", "type"].into_iter().filter(|_| self.shown().any(|name| name == "value"));
+        self.shown().chain(context).chain(property).map(String::from).collect()
+    }
+
+    /// The fields that a result shows, in order.
+    pub fn shown(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub fn select(&self, table: &str, query: impl Into<servicenow::query::Query>) -> Select {
+        Select { table: table.into(), query: query.into(), fields: self.names() }
+    }
+
+    /// A record as one of many. Long values end in `…[cut]`, and `gaps` says so.
+    pub fn listed(&self, row: &Row, clock: &Clock, gaps: &mut Gaps) -> Object {
+        self.render(row, clock, LISTED_BYTES, None, |field, _| {
+            gaps.add(field, "cut in some records; get the record for all of it")
+        })
+    }
+
+    pub fn list(&self, rows: &[Row], clock: &Clock, gaps: &mut Gaps) -> Vec<Value> {
+        rows.iter().map(|row| self.listed(row, clock, gaps).into()).collect()
+    }
+
+    /// A record with nothing cut, for exports.
+    pub fn whole(&self, row: &Row, clock: &Clock) -> Object {
+        self.render(row, clock, usize::MAX, None, |_, _| {})
+    }
+
+    /// One record in about `bytes`, which its long fields share. For each cut, `gaps` has the cursor that reads on.
+    pub fn record(
+        &self,
+        row: &Row,
+        clock: &Clock,
+        bytes: usize,
+        from: Option<&Continuation>,
+        gaps: &mut Gaps,
+    ) -> Object {
+        let mut sizes: Vec<_> = self.fields.iter().map(|(name, _)| row.label(name).len() * 5 / 4 + 30).collect();
+        sizes.sort_unstable();
+        // Short fields take what they need, and the long ones split the rest evenly.
+        let (mut left, mut share) = (bytes, bytes);
+        for (index, size) in sizes.iter().enumerate() {
+            share = left / (sizes.len() - index);
+            left -= share.min(*size);
+            if *size > share {
+                break;
+            }
+        }
+        self.render(row, clock, share.max(LISTED_BYTES), from, |field, at| {
+            gaps.add(field, format!("cut; to read on pass cursor \"{field}:{at}\""))
+        })
+    }
+
+    fn render(
+        &self,
+        row: &Row,
+        clock: &Clock,
+        room: usize,
+        from: Option<&Continuation>,
+        mut on_cut: impl FnMut(&str, String),
+    ) -> Object {
+        let mut record = Object::with_capacity(self.fields.len());
+        let mut hidden = Vec::new();
+        for (field, show) in self.fields.iter() {
+            let Some(cell) = row.get(field) else {
+                // A dot-walk through an empty reference is empty, however it arrives.
+                let through_empty = field
+                    .split_once('.')
+                    .is_some_and(|(first, _)| row.get(first).is_some_and(|cell| cell.value.is_empty()));
+                hidden.extend((!through_empty).then_some(field.as_str()));
+                continue;
+            };
+            let from = from.filter(|from| from.field == *field);
+            let mut text = |text: &str| {
+                let start = text.floor_char_boundary(from.map_or(0, |from| from.byte));
+                let (shown, end) = cut(text, start, room);
+                end.into_iter().for_each(|end| on_cut(field, end.to_string()));
+                Value::String(shown)
+            };
+            let value = match show {
+                Show::Journal if !cell.display.is_empty() => {
+                    let (entries, next) = entries(row, field, clock, room, from);
+                    next.into_iter().for_each(|next| on_cut(field, next));
+                    entries
+                }
+                _ if cell.value.is_empty() => continue,
+                Show::Masked => MASK.into(),
+                _ if field == "value" && is_secret_property(row) => MASK.into(),
+                Show::Time => clock::stored(cell.value).map_or_else(|| cell.value.into(), |at| clock.iso(at).into()),
+                Show::Boolean => (cell.value == "true" || cell.value == "1").into(),
+                _ if field == "payload" => text(&mask_xml(cell.value)),
+                Show::Html => text(&html::to_text(cell.value)),
+                Show::Label => text(cell.label()),
+                Show::Stored | Show::Journal => text(cell.value),
+            };
+            record.insert(field.clone(), value);
+        }
+        if !hidden.is_empty() {
+            record.insert("hidden_fields".into(), hidden.into());
+        }
+        record
+    }
+
+    /// One value as a result would show it, or an empty string.
+    pub fn show(field: &str, column: &Column, cell: Cell<'_>, clock: &Clock) -> String {
+        match Show::of(field, column) {
+            _ if cell.value.is_empty() => String::new(),
+            Show::Masked => MASK.into(),
+            Show::Time => clock::stored(cell.value).map_or_else(|| cell.value.into(), |at| clock.iso(at)),
+            Show::Label => cell.label().into(),
+            _ => cell.value.into(),
+        }
+    }
+}
+
+/// `text` from `start`, in `room` bytes, and where it goes on if it was cut.
+fn cut(text: &str, start: usize, room: usize) -> (String, Option<usize>) {
+    let rest = &text[start..];
+    let head = if rest.len() < room / 6 { rest } else { json_head(rest, room) };
+    if head.len() == rest.len() { (rest.into(), None) } else { (format!("{head}…[cut]"), Some(start + head.len())) }
+}
+
+/// Entries are counted from the oldest, so that a cursor still holds after new ones are added.
+fn entries(
+    row: &Row,
+    field: &str,
+    clock: &Clock,
+    mut room: usize,
+    from: Option<&Continuation>,
+) -> (Value, Option<String>) {
+    let all = journal::entries(row, field, clock);
+    let first = from.filter(|from| from.entry > 0).map_or(0, |from| all.len().saturating_sub(from.entry));
+    let mut shown = Vec::new();
+    for (index, entry) in all.iter().enumerate().skip(first) {
+        let text = journal::readable(entry.text);
+        let start = text.floor_char_boundary(from.filter(|_| index == first).map_or(0, |from| from.byte));
+        let (part, end) = cut(&text, start, room.saturating_sub(100));
+        if end.is_some() && !shown.is_empty() {
+            return (shown.into(), Some(format!("{}:0", all.len() - index)));
+        }
+        let time = entry.at.map_or_else(|| ("displayed_at", entry.shown.into()), |at| ("at", clock.iso(at)));
+        let mut written = json!({time.0: time.1, "by": entry.by, "text": part});
+        if entry.doubtful {
+            written["doubtful"] = "out of order: this author and time may be forged in another entry's text".into();
+        }
+        shown.push(written);
+        if let Some(end) = end {
+            return (shown.into(), Some(format!("{}:{end}", all.len() - index)));
+        }
+        room = room.saturating_sub(shown.last().map_or(0, json_len));
+    }
+    (shown.into(), None)
+}

@@ -1,0 +1,25 @@
+//! From what was read to a result: layouts, what is missing, and the size budget.
+
+mod gaps;
+mod json;
+mod layout;
+mod size;
+
+pub use self::gaps::Gaps;
+pub use self::json::{json_head, json_len, lean, object};
+pub use self::layout::{Continuation, Layout};
+pub use self::size::{MAX_RESULT_BYTES, fit};
+
+/// Shows control characters, so that text cannot hide itself in a terminal or take it over.
+pub fn visible(line: &str) -> String {
+    let hides =
+        |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    line.chars().fold(String::new(), |mut shown, c| {
+        if hides(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
+        shown
+    })
+}

@@ -1,0 +1,4 @@
+//! A record's files.
+
+pub mod api;
+pub mod tools;

@@ -1,0 +1,7 @@
+//! The service catalog: its items, their forms, and orders.
+
+pub mod browse;
+pub mod form;
+pub mod item;
+pub mod order;
+pub mod variables;

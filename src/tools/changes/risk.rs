@@ -1,0 +1,173 @@
+//! What could go wrong with a planned change.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use servicenow::error::Result;
+use servicenow::query::{Op, Query, Term};
+use servicenow::read::{self, IDS_PER_QUERY, Locator, Row};
+use servicenow::session::Session;
+use servicenow::value::clock::{self, Clock};
+
+use super::api::{affected_cis, changes_on, conflicts};
+use crate::Object;
+use crate::present::{Gaps, Layout, object};
+use crate::tools::cmdb::relations::{Ci, Direction, Walk, services};
+use crate::tools::tickets::kinds::CHANGE;
+use crate::tools::writing::identify;
+use crate::tools::{Context, Tool};
+
+const DEPTH: usize = 3;
+const HISTORY: SignedDuration = SignedDuration::from_hours(365 * 24);
+const MOST_SHOWN: usize = 20;
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    number: String,
+}
+
+pub fn assess_change_risk() -> Tool {
+    let text = "For a planned change: overlapping changes on the same or dependent CIs, the instance's conflicts, affected \
+        services, and how earlier changes there ended.";
+    Tool::read("assess_change_risk", text, run)
+}
+
+async fn run(cx: Context, args: Args) -> Result<Value> {
+    let of_change = match read::locator(&cx, &args.number)? {
+        Locator::SysId(id) => Term::eq("task", id),
+        Locator::Name(number) => Term::eq("task.number", number),
+    };
+    let fields = CHANGE.brief().names();
+    let (change, listed, identity) = futures::join!(
+        read::find(&cx, CHANGE.table, &args.number, &fields),
+        read::rows(&cx, affected_cis(of_change.into()), 50),
+        cx.identity()
+    );
+    let (change, clock, mut gaps) = (change?, &identity?.clock, Gaps::default());
+    let listed = gaps.rows("cis", listed, "only 50 affected CIs were followed")?;
+    let own =
+        [Ci::referenced(&change, "cmdb_ci")].into_iter().chain(listed.iter().map(|row| Ci::referenced(row, "ci_item")));
+    let own: Vec<_> = own.filter(|ci| !ci.sys_id.is_empty()).collect();
+    if own.is_empty() {
+        gaps.add("cis", "the change names no CI, so overlaps, services and history are unknown");
+    }
+
+    let walk = async |direction: Direction| {
+        let mut walk = Walk::new(own.clone(), direction, IDS_PER_QUERY / 2);
+        while walk.depth < DEPTH && !walk.frontier().is_empty() {
+            walk.advance(&cx).await?;
+        }
+        Ok::<_, servicenow::error::Error>(walk)
+    };
+    let (above, below, conflicts, earlier) = futures::join!(
+        walk(Direction::Dependents),
+        walk(Direction::Dependencies),
+        conflicts(&cx, change.sys_id()),
+        history(&cx, &change, &own, clock)
+    );
+    let (above, below) = (above?, below?);
+    if above.capped || below.capped || above.hidden || below.hidden {
+        gaps.add("cis", "some relations are hidden, or too many to follow");
+    }
+    let (overlapping, services) =
+        futures::join!(overlaps(&cx, &change, [&above, &below], clock), services(&cx, &above));
+
+    let mut record = CHANGE.brief().listed(&change, clock, &mut gaps);
+    identify(&cx, &mut record, CHANGE.table, &change);
+    let mut result = object([("record", record.into())]);
+    if let Some((changes, missing)) = gaps.part("overlapping_changes", overlapping)? {
+        gaps.merge(missing);
+        result.insert("overlapping_changes".into(), changes.into());
+    }
+    match gaps.part("conflicts", conflicts)?.map(|found| (clock::stored(&found.last_run), found.conflicts)) {
+        Some((None, rows)) if rows.is_empty() => {
+            gaps.add("conflicts", "the instance has not checked this change; use Check Conflicts on its form")
+        }
+        Some((checked, rows)) => {
+            let layout = Layout::standard("conflict", &["type", "configuration_item", "conflicting_change"]);
+            result.insert("conflicts".into(), layout.list(&rows, clock, &mut gaps).into());
+            result.extend(object([("conflicts_checked_at", checked.map(|at| clock.iso(at)).into())]));
+        }
+        None => {}
+    }
+    let (services, missing) = services?;
+    gaps.merge(missing);
+    result.insert("business_services".into(), services.into());
+    result.extend(object([("earlier_changes", gaps.part("earlier_changes", earlier)?.into())]));
+    Ok(gaps.close(result))
+}
+
+/// Open changes whose planned window touches this one's, on its CIs or on those above or below them.
+async fn overlaps(
+    session: &Session,
+    change: &Row,
+    [above, below]: [&Walk; 2],
+    clock: &Clock,
+) -> Result<(Vec<Value>, Gaps)> {
+    let mut gaps = Gaps::default();
+    let (Some(start), Some(end)) = (change.time("start_date"), change.time("end_date")) else {
+        gaps.add("overlapping_changes", "the change has no planned start and end");
+        return Ok((Vec::new(), gaps));
+    };
+    let layout =
+        Layout::standard(CHANGE.table, &["number", "short_description", "state", "cmdb_ci", "start_date", "end_date"]);
+    let others = Query::open(CHANGE.table).and(Term::new("sys_id", Op::Ne, change.sys_id()));
+    let during = others
+        .and(Term::time("start_date", Op::Lt, end))
+        .and(Term::time("end_date", Op::Gt, start))
+        .oldest_first("start_date");
+    let cis = [above.ids(), below.ids()].concat();
+    let (found, listed) =
+        changes_on(session, layout.select(CHANGE.table, during), &cis, Term::eq("task.active", "true")).await?;
+    let mut rows = gaps.rows("overlapping_changes", Ok(found), "there are more")?;
+    let nearest = |other: &Row| {
+        let listed = listed.iter().filter(|row| row.value("task") == other.sys_id()).map(|row| row.value("ci_item"));
+        let touched: Vec<_> = listed.chain([other.value("cmdb_ci")]).collect();
+        let ways = [(above, "depends on this change's CI"), (below, "this change's CI depends on it")];
+        let links = ways
+            .into_iter()
+            .flat_map(|(walk, words)| touched.iter().filter_map(move |id| Some((walk, words, walk.reached.get(*id)?))));
+        let (walk, words, reached) = links.min_by_key(|(.., reached)| reached.depth)?;
+        Some((
+            reached.depth,
+            format!("{}: {}", if reached.depth == 0 { "same CI" } else { words }, walk.path(reached).join(" > ")),
+        ))
+    };
+    rows.sort_by_cached_key(|other| nearest(other).map(|(depth, _)| depth));
+    if rows.len() > MOST_SHOWN {
+        gaps.add("overlapping_changes", format!("only the nearest {MOST_SHOWN} of {}", rows.len()));
+    }
+    let mut show = |other: &Row| {
+        let mut record = layout.listed(other, clock, &mut gaps);
+        record.extend(nearest(other).map(|(_, link)| ("link".into(), link.into())));
+        Value::Object(record)
+    };
+    Ok((rows.iter().take(MOST_SHOWN).map(&mut show).collect(), gaps))
+}
+
+/// How last year's changes on these CIs ended, naming those that went wrong.
+async fn history(session: &Session, change: &Row, cis: &[Ci], clock: &Clock) -> Result<Object> {
+    let layout = Layout::standard(
+        CHANGE.table,
+        &["number", "short_description", "cmdb_ci", "close_code", "close_notes", "end_date"],
+    );
+    let ended = Query::from(Term::not_empty("close_code")).and(Term::new("sys_id", Op::Ne, change.sys_id()));
+    let recent =
+        ended.and(Term::time("sys_updated_on", Op::Ge, session.now() - HISTORY)).newest_first("sys_updated_on");
+    let ids: Vec<_> = cis.iter().map(|ci| ci.sys_id.as_str()).collect();
+    let found = read::rows_for(session, layout.select(CHANGE.table, recent), "cmdb_ci", &ids, IDS_PER_QUERY).await?;
+    let mut outcomes = BTreeMap::<&str, u64>::new();
+    found.rows.iter().for_each(|row| *outcomes.entry(row.label("close_code")).or_default() += 1);
+    let troubled: Vec<_> =
+        found.rows.iter().filter(|row| row.value("close_code") != "successful").take(5).cloned().collect();
+    let covers = if found.capped { format!("the latest {IDS_PER_QUERY}") } else { "the last year".into() };
+    let mut summary = object([
+        ("covers", covers.into()),
+        ("not_successful", layout.list(&troubled, clock, &mut Gaps::default()).into()),
+    ]);
+    summary.shift_insert(1, "outcomes".into(), json!(outcomes));
+    Ok(summary)
+}

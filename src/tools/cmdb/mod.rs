@@ -1,0 +1,5 @@
+//! Configuration items and the relations between them.
+
+pub mod impact;
+pub mod items;
+pub mod relations;

@@ -1,0 +1,4 @@
+//! Knowledge articles.
+
+pub mod articles;
+pub mod tools;

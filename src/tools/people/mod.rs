@@ -1,0 +1,110 @@
+//! Users and groups.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use servicenow::error::Result;
+use servicenow::query::{Query, Term};
+use servicenow::read::{self, Row, Select};
+use servicenow::session::Session;
+use servicenow::value::clock::ZoneSource;
+
+use super::shared::{GetArgs, Nothing, Paging, get};
+use super::{Context, Tool};
+use crate::Object;
+use crate::present::{Gaps, Layout, object};
+
+const USER_FIELDS: &[&str] =
+    &["name", "user_name", "email", "title", "department", "manager", "location", "phone", "active", "vip"];
+const MEMBERS_PER_PAGE: usize = 100;
+
+pub fn lookup_user() -> Tool {
+    #[derive(Deserialize, JsonSchema)]
+    struct Args {
+        /// Name, user name or e-mail
+        name: String,
+        /// Only these fields
+        fields: Option<Vec<String>>,
+    }
+    async fn run(cx: Context, Args { name, fields }: Args) -> Result<Value> {
+        let args = GetArgs { fields, cursor: None };
+        let mut got = get(&cx, "sys_user", &name, Layout::standard("sys_user", USER_FIELDS), &args).await?;
+        let beside =
+            if args.wants_all() { groups_of(&cx, got.row.sys_id(), &mut got.gaps).await? } else { Object::new() };
+        Ok(got.finish(beside))
+    }
+    Tool::read("lookup_user", "One user, with their groups.", run)
+}
+
+pub fn whoami() -> Tool {
+    async fn run(cx: Context, _: Nothing) -> Result<Value> {
+        let identity = cx.identity().await?;
+        let (me, layout, mut gaps) = (identity.me()?, Layout::standard("sys_user", USER_FIELDS), Gaps::default());
+        let fields = layout.names();
+        let (row, groups) =
+            futures::join!(read::find(&cx, "sys_user", &me.sys_id, &fields), groups_of(&cx, &me.sys_id, &mut gaps));
+        let groups = groups?;
+        let mut record = object([("name", me.name.as_str().into()), ("user_name", me.user_name.as_str().into())]);
+        if let Some(row) = gaps.part("profile", row)? {
+            record.extend(layout.listed(&row, &identity.clock, &mut gaps));
+        }
+        match identity.clock.source {
+            ZoneSource::Unknown => gaps.add("time_zone", "unknown, so times are shown in UTC"),
+            _ => drop(record.insert("time_zone".into(), identity.clock.zone_name().into())),
+        }
+        record.insert("sys_id".into(), me.sys_id.as_str().into());
+        record.insert("url".into(), cx.instance().record("sys_user", &me.sys_id).into());
+        let mut result = object([("record", record.into()), ("now", identity.clock.iso(cx.now()).into())]);
+        result.extend(groups);
+        Ok(gaps.close(result))
+    }
+    Tool::read("whoami", "The signed-in user, their groups, time zone and local time.", run)
+}
+
+async fn groups_of(session: &Session, user: &str, gaps: &mut Gaps) -> Result<Object> {
+    let memberships = Select::new("sys_user_grmember", Query::from(Term::eq("user", user)).by_name("group"), ["group"]);
+    let rows = gaps.rows("groups", read::rows(session, memberships, 200).await, "open the user's url for the rest")?;
+    let mut names: Vec<_> = rows.iter().map(|row| row.label("group")).collect();
+    names.dedup();
+    Ok(object([("groups", names.into())]))
+}
+
+pub fn lookup_group() -> Tool {
+    #[derive(Deserialize, JsonSchema)]
+    struct Args {
+        name: String,
+        /// Only these fields
+        fields: Option<Vec<String>>,
+        /// For more members
+        cursor: Option<String>,
+    }
+    async fn run(cx: Context, Args { name, fields, cursor }: Args) -> Result<Value> {
+        let paging = Paging::begin(&cx, cursor.as_deref(), MEMBERS_PER_PAGE)?;
+        let args = GetArgs { fields, cursor: None };
+        let layout =
+            Layout::standard("sys_user_group", &["name", "description", "manager", "email", "parent", "active"]);
+        let mut got = get(&cx, "sys_user_group", &name, layout, &args).await?;
+        if !args.wants_all() {
+            return Ok(got.finish(Object::new()));
+        }
+        let members = Select::new(
+            "sys_user_grmember",
+            Term::eq("group", got.row.sys_id()),
+            ["user", "user.email", "user.active"],
+        );
+        let show = |row: &Row| {
+            let inactive = (row.value("user.active") == "false").then_some(false);
+            object([
+                ("name", row.label("user").into()),
+                ("email", row.value("user.email").into()),
+                ("active", inactive.into()),
+            ])
+        };
+        let mut page = got.gaps.part("members", paging.read(&cx, &members, "members", show).await)?.unwrap_or_default();
+        if let Some(Value::Array(members)) = page.get_mut("members") {
+            members.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
+        }
+        Ok(got.finish(page))
+    }
+    Tool::read("lookup_group", "One group, with its members.", run)
+}

@@ -1,0 +1,162 @@
+//! A caller's own REST request: held to this instance's APIs, and read for what it would do.
+
+use http::Method;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+use servicenow::error::{Code, Error, Result};
+use servicenow::names::{CREDENTIAL_TABLES, table_name};
+use servicenow::query::{self, Query};
+use servicenow::read::escape;
+use servicenow::schema::{self, Type};
+use servicenow::session::Session;
+use servicenow::text::quoted;
+use servicenow::upstream::{Reply, Request};
+use servicenow::value::secrets;
+
+/// Routes that hand out a session, act as somebody else, or carry further requests inside them.
+const CLOSED_SEGMENTS: [&str; 6] = ["batch", "impersonate", "impersonation", "session", "sessions", "sg"];
+
+#[derive(Debug)]
+pub struct RestCall {
+    pub method: Method,
+    /// Decoded, and checked to have only one reading.
+    segments: Vec<String>,
+    parameters: Vec<(String, String)>,
+    pub body: Option<Value>,
+    /// The fields of the reply that the schema marks as secret.
+    secret_fields: Vec<String>,
+}
+
+impl RestCall {
+    pub fn new(session: &Session, method: Method, typed: &str, body: Option<&str>) -> Result<Self> {
+        let refuse =
+            |why: &str| Err(Code::Disabled.error(format!("rest_request does not send {}: {why}.", quoted(typed))));
+        let local = typed.trim().strip_prefix(session.instance().as_str()).filter(|rest| rest.starts_with('/'));
+        let (path, query) =
+            local.unwrap_or(typed.trim()).split_once('?').unwrap_or((local.unwrap_or(typed.trim()), ""));
+        let decoded = path.strip_prefix('/').unwrap_or(path).trim_end_matches('/').split('/');
+        let segments: Vec<String> =
+            decoded.map(|segment| percent_decode_str(segment).decode_utf8_lossy().into()).collect();
+        // Servers differ in what they make of these, so each could be a second spelling of another path.
+        let unclear = |segment: &String| {
+            segment.trim_matches('.').is_empty()
+                || segment.trim() != segment
+                || segment.contains(|c: char| c.is_control() || !c.is_ascii() || "/\\;%#?".contains(c))
+        };
+        let lower = |segment: &String| segment.to_lowercase();
+        if segments.first().is_none_or(|first| first != "api") || segments.iter().any(unclear) {
+            return refuse("the path must be a plain one below /api/ on this instance");
+        }
+        if segments
+            .iter()
+            .map(lower)
+            .any(|segment| segment.ends_with(".do") || CLOSED_SEGMENTS.contains(&segment.as_str()))
+        {
+            return refuse("pages, sessions, impersonation and the Batch API are out of its reach");
+        }
+        let parameters: Vec<_> = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        if parameters.iter().any(|(name, _)| lower(name).contains("method")) {
+            return refuse("give the method in method, not in the query");
+        }
+        let body: Option<Value> = body
+            .map(serde_json::from_str)
+            .transpose()
+            .map_err(|cause| Error::invalid(format!("body must be JSON, such as {{\"name\":\"value\"}}: {cause}.")))?;
+        if body.is_some() && matches!(method, Method::GET | Method::DELETE) {
+            return Err(Error::invalid(format!("A {method} request has no body.")));
+        }
+        let everything =
+            format!("{segments:?} {parameters:?} {}", body.as_ref().unwrap_or(&Value::Null)).to_lowercase();
+        if CREDENTIAL_TABLES.iter().any(|table| everything.contains(table)) {
+            return refuse("no tool reads or writes the tables that hold sessions and tokens");
+        }
+        Ok(Self { method, segments, parameters, body, secret_fields: Vec::new() })
+    }
+
+    /// The path below `/api` in lower case, without any version.
+    pub fn route(&self) -> Vec<String> {
+        let is_version = |segment: &str| {
+            segment == "latest" || segment.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok())
+        };
+        let lower = self.segments.iter().skip(1).map(|segment| segment.to_lowercase());
+        lower
+            .enumerate()
+            .filter(|(index, segment)| *index > 2 || !is_version(segment))
+            .map(|(_, segment)| segment)
+            .collect()
+    }
+
+    /// Gives a Table or Aggregate API call the same checks as the other tools, and keeps scripts out of the rest.
+    pub async fn check(mut self, session: &Session) -> Result<Self> {
+        let route = self.route();
+        let (api, table) = match &route[..] {
+            [now, api, table, ..] if now == "now" && (api == "table" || api == "stats") => (api, table_name(table)?),
+            _ if self.parameters.iter().any(|(_, value)| value.to_lowercase().contains("javascript:")) => {
+                return Err(Error::invalid("A javascript: value is allowed only in a Table or Aggregate API query."));
+            }
+            _ => return Ok(self),
+        };
+        let schema = schema::of(session, table).await?;
+        self.secret_fields = schema
+            .columns
+            .iter()
+            .filter(|(_, column)| column.kind == Type::Secret)
+            .map(|(name, _)| name.clone())
+            .collect();
+        for (name, value) in &mut self.parameters {
+            if name == "sysparm_query" {
+                *value = query::check(session, table, Query::parse(value)?).await?.encode()?;
+            } else if name.ends_with("_fields") || name == "sysparm_group_by" {
+                for typed in value.split(',').filter(|typed| !typed.trim().is_empty()) {
+                    let (field, column) = schema::column(session, table, typed).await?;
+                    if api == "stats"
+                        && (column.kind == Type::Secret || secrets::is_secret_name(&field) || table == "sys_properties")
+                    {
+                        return Err(
+                            Code::Disabled.error(format!("{field} may hold a secret, and cannot be aggregated."))
+                        );
+                    }
+                    self.secret_fields.extend((column.kind == Type::Secret).then_some(field));
+                }
+                // A property's type says whether its value is a secret.
+                value.push_str(if table == "sys_properties" && api == "table" { ",name,type" } else { "" });
+            } else if value.to_lowercase().contains("javascript:") || !name.starts_with("sysparm_") {
+                return Err(Error::invalid(format!(
+                    "Put the condition on {} in sysparm_query, where it can be checked.",
+                    quoted(name)
+                )));
+            }
+        }
+        Ok(self)
+    }
+
+    /// Written anew from its parts, so that what is sent is what was checked.
+    pub fn target(&self) -> String {
+        let path: String = self.segments.iter().map(|segment| format!("/{}", escape(segment))).collect();
+        let query: Vec<_> =
+            self.parameters.iter().map(|(name, value)| format!("{}={}", escape(name), escape(value))).collect();
+        if query.is_empty() { path } else { format!("{path}?{}", query.join("&")) }
+    }
+
+    pub fn request(&self) -> Request {
+        let request = Request::new(self.method.clone(), self.target());
+        self.body.iter().fold(request, Request::json)
+    }
+
+    /// The reply's body with its secrets masked. A 200 that is broken JSON or reports an error is a failure.
+    pub fn body_of(&self, reply: &Reply) -> Result<Value> {
+        if reply.body.is_empty() {
+            return Ok(Value::Null);
+        }
+        if !reply.content_type.contains("json") {
+            let text = std::str::from_utf8(&reply.body).map(secrets::mask_xml);
+            return Ok(text
+                .unwrap_or_else(|_| format!("({} bytes of {})", reply.body.len(), reply.content_type))
+                .into());
+        }
+        let mut body = serde_json::from_slice::<Value>(&reply.body).ok().filter(|body| body["status"] != "failure");
+        body.iter_mut()
+            .for_each(|body| secrets::mask_json(body, &|key| self.secret_fields.iter().any(|field| field == key)));
+        body.map_or_else(|| servicenow::session::reply::result(reply), Ok)
+    }
+}

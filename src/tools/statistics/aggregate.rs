@@ -1,0 +1,186 @@
+//! Counts, sums, averages and extremes over any table.
+
+use std::cmp::Ordering;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use servicenow::error::{Error, Result};
+use servicenow::read::{self, Group, Measure, Select};
+use servicenow::schema::{self, Type};
+use servicenow::session::Session;
+use servicenow::text::quoted;
+use servicenow::value::clock::{self, Clock};
+
+use crate::Object;
+use crate::present::Gaps;
+use crate::tools::shared::Filters;
+use crate::tools::{Context, Tool};
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    table: String,
+    /// Encoded query
+    query: Option<String>,
+    /// Words to search for
+    text: Option<String>,
+    /// Choice, true/false or reference fields
+    group_by: Option<Vec<String>>,
+    /// Number fields
+    sum: Option<Vec<String>>,
+    avg: Option<Vec<String>>,
+    /// Number or date fields
+    min: Option<Vec<String>>,
+    max: Option<Vec<String>>,
+    /// Keeps only some groups, e.g. count>3 or avg(reassignment_count)>=2
+    having: Option<Vec<String>>,
+    /// Groups to show, largest first; default 50
+    #[schemars(range(min = 1, max = 500))]
+    limit: Option<usize>,
+}
+
+pub fn aggregate() -> Tool {
+    let text = "Count the records of any table, and sum, average or find the least and greatest of fields, by group.";
+    Tool::read("aggregate", text, run)
+}
+
+/// A condition on groups. It is applied here, so the instance cannot drop it.
+struct Having {
+    /// The position of its measure, or none for the count.
+    measure: Option<usize>,
+    passes: fn(Ordering) -> bool,
+    value: f64,
+}
+
+async fn run(cx: Context, args: Args) -> Result<Value> {
+    let table = schema::table_named(&cx, &args.table).await?;
+    let (query, group_by) = futures::try_join!(
+        Filters::default().checked(&cx, &table, args.text.as_deref(), args.query.as_deref()),
+        read::groupable(&cx, &table, args.group_by.as_deref().unwrap_or_default()),
+    )?;
+    let mut measures = Vec::new();
+    for (function, fields) in [("sum", &args.sum), ("avg", &args.avg), ("min", &args.min), ("max", &args.max)] {
+        for typed in fields.iter().flatten() {
+            measure(&cx, &table, function, typed, &mut measures).await?;
+        }
+    }
+    let mut conditions = Vec::new();
+    for typed in args.having.iter().flatten() {
+        conditions.push(having(&cx, &table, typed, &mut measures).await?);
+    }
+
+    let select = Select::new(&table, query, &group_by).also(measures.iter().map(|measure| &measure.field));
+    let stats = async {
+        // Measures come without labels, so those need a request of their own.
+        let labelled = async {
+            if measures.is_empty() || group_by.is_empty() {
+                Ok(Vec::new())
+            } else {
+                read::stats(&cx, &table, &select.query, &group_by, &[]).await
+            }
+        };
+        let (mut groups, labelled) =
+            futures::try_join!(read::stats(&cx, &table, &select.query, &group_by, &measures), labelled)?;
+        let values = |group: &Group| group.keys.iter().map(|key| key.value.clone()).collect::<Vec<_>>();
+        let mut labels: std::collections::HashMap<_, _> =
+            labelled.into_iter().map(|group| (values(&group), group.keys)).collect();
+        for group in &mut groups {
+            group.keys = labels.remove(&values(group)).unwrap_or_else(|| group.keys.clone());
+        }
+        Ok(groups)
+    };
+    let (sample, stats) = futures::join!(read::sample(&cx, &select), stats);
+    let (mut groups, counted) = read::trust_or_tally(&cx, &select, &group_by, &measures, sample?, stats).await?;
+
+    let total: u64 = groups.iter().map(|group| group.count).sum();
+    groups.retain(|group| conditions.iter().all(|condition| condition.holds(group)));
+    groups.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.keys.cmp(&b.keys)));
+    let (identity, limit, mut gaps) = (cx.identity().await?, args.limit.unwrap_or(50), Gaps::default());
+    if groups.len() > limit {
+        gaps.add("groups", format!("only the largest {limit} of {}; raise limit or use having", groups.len()));
+    }
+    let mut shown = groups.iter().take(limit).map(|group| show(group, &group_by, &measures, &identity.clock));
+    let mut result = Object::from_iter([("count".into(), total.into())]);
+    if group_by.is_empty() {
+        result.extend(shown.next().unwrap_or_default());
+    } else {
+        result.insert("groups".into(), shown.collect());
+    }
+    super::describe(&counted, &mut result, &mut gaps);
+    Ok(gaps.close(result))
+}
+
+/// Adds a measure, and gives its position. The least or greatest text would quote a row that may be hidden.
+async fn measure(
+    session: &Session,
+    table: &str,
+    function: &'static str,
+    typed: &str,
+    all: &mut Vec<Measure>,
+) -> Result<usize> {
+    let (field, column) = schema::column(session, table, typed).await.map_err(|error| error.about(function))?;
+    let extreme = matches!(function, "min" | "max");
+    if column.kind != Type::Number && !(extreme && matches!(column.kind, Type::DateTime | Type::Date)) {
+        return Err(Error::not_in_schema(format!(
+            "{function}: {field} is not a number{}.",
+            if extreme { " or date" } else { "" }
+        )));
+    }
+    let measure = Measure { function, field };
+    if !all.contains(&measure) {
+        all.push(measure.clone());
+    }
+    Ok(all.iter().position(|known| *known == measure).unwrap_or_default())
+}
+
+async fn having(session: &Session, table: &str, typed: &str, measures: &mut Vec<Measure>) -> Result<Having> {
+    let refuse = || Error::invalid(format!("having: write {} as count>3 or avg(field)>=2.", quoted(typed)));
+    type Test = fn(Ordering) -> bool;
+    let operators: [(&str, Test); 6] = [
+        (">=", Ordering::is_ge),
+        ("<=", Ordering::is_le),
+        ("!=", Ordering::is_ne),
+        (">", Ordering::is_gt),
+        ("<", Ordering::is_lt),
+        ("=", Ordering::is_eq),
+    ];
+    let lower = typed.to_lowercase();
+    let ((subject, value), passes) =
+        operators.into_iter().find_map(|(sign, test)| Some((lower.split_once(sign)?, test))).ok_or_else(refuse)?;
+    // The Aggregate API's own form, count^priority^>^3, reads the same way.
+    let words: Vec<_> = subject.split(['(', ')', '^', ' ']).filter(|word| !word.is_empty()).collect();
+    let measure = match words[..] {
+        ["count", ..] => None,
+        [name, field] => {
+            let function =
+                ["sum", "avg", "min", "max"].into_iter().find(|function| *function == name).ok_or_else(refuse)?;
+            Some(measure(session, table, function, field, measures).await?)
+        }
+        _ => return Err(refuse()),
+    };
+    Ok(Having { measure, passes, value: value.trim_matches([' ', '^']).parse().map_err(|_| refuse())? })
+}
+
+impl Having {
+    fn holds(&self, group: &Group) -> bool {
+        let actual = self.measure.map_or(Some(group.count as f64), |index| group.measures.get(index)?.parse().ok());
+        actual.and_then(|actual| actual.partial_cmp(&self.value)).is_some_and(self.passes)
+    }
+}
+
+fn show(group: &Group, group_by: &[String], measures: &[Measure], clock: &Clock) -> Object {
+    let label = |key: &servicenow::read::Key| {
+        if key.value.is_empty() { "(empty)".into() } else { key.label.as_str().into() }
+    };
+    let mut shown: Object = group_by.iter().cloned().zip(group.keys.iter().map(label)).collect();
+    shown.insert("count".into(), group.count.into());
+    for (measure, text) in measures.iter().zip(&group.measures).filter(|(_, text)| !text.is_empty()) {
+        let value = match (text.parse::<f64>(), clock::stored(text)) {
+            (Ok(number), _) => serde_json::from_str(&number.to_string()).unwrap_or_default(),
+            (_, Some(at)) => clock.iso(at).into(),
+            _ => text.as_str().into(),
+        };
+        shown.entry(measure.function).or_insert(Value::Null)[&measure.field] = value;
+    }
+    shown
+}

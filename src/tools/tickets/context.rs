@@ -1,0 +1,70 @@
+//! Everything about one incident in one call.
+
+use serde_json::Value;
+use servicenow::error::Result;
+use servicenow::read;
+
+use super::kinds::INCIDENT;
+use super::parts::Attached;
+use super::similar;
+use crate::present::{Gaps, Layout, object};
+use crate::tools::changes::correlation::{self, Args, DEFAULT_WINDOW_HOURS};
+use crate::tools::knowledge::tools;
+use crate::tools::shared::GetArgs;
+use crate::tools::{Context, Tool};
+
+/// Records that the incident points to. They are dot-walked in the same request.
+const LINKED: [(&str, &str, &str, &[&str]); 3] = [
+    ("caller", "caller_id", "sys_user", &["name", "email", "phone", "title", "department", "location", "vip"]),
+    ("ci", "cmdb_ci", "cmdb_ci", &["name", "sys_class_name", "operational_status", "environment", "support_group"]),
+    ("problem", "problem_id", "problem", &["number", "short_description", "state", "known_error", "workaround"]),
+];
+const SLAS: Attached = Attached {
+    name: "slas",
+    table: "task_sla",
+    owner: "task",
+    fields: &["sla", "stage", "has_breached", "planned_end_time"],
+};
+
+pub fn get_incident_context() -> Tool {
+    let text = "Start here to investigate an incident: it and its journal, caller, CI, SLAs, problem, suspect changes, \
+        similar incidents and articles.";
+    Tool::read("get_incident_context", text, run)
+}
+
+async fn run(cx: Context, args: Args) -> Result<Value> {
+    let all = GetArgs::default();
+    let layout = all.layout(&cx, INCIDENT.table, INCIDENT.full()).await?;
+    let mut fields = layout.names();
+    fields
+        .extend(LINKED.iter().flat_map(|(_, field, _, shown)| shown.iter().map(move |name| format!("{field}.{name}"))));
+    let row = read::find(&cx, INCIDENT.table, &args.number, &fields).await?;
+    let mut got = all.show(&cx, INCIDENT.table, &layout, row.clone()).await?;
+
+    let hours = args.window_hours.unwrap_or(DEFAULT_WINDOW_HOURS);
+    let (slas, changes, similar, articles) = futures::join!(
+        got.attached(&cx, &[&SLAS]),
+        correlation::suspects(&cx, &row, hours, 5),
+        similar::similar(&cx, &row, "", 5),
+        tools::related(&cx, row.value("short_description")),
+    );
+
+    let (identity, gaps) = (cx.identity().await?, &mut got.gaps);
+    let mut beside = crate::Object::new();
+    for (name, field, table, shown) in LINKED.into_iter().filter(|(_, field, ..)| !row.value(field).is_empty()) {
+        let linked = row.through(field);
+        if linked.value(shown[0]).is_empty() {
+            gaps.add(name, "denied to this user");
+        } else {
+            beside.insert(name.into(), Layout::standard(table, shown).listed(&linked, &identity.clock, gaps).into());
+        }
+    }
+    beside.extend(slas?);
+    for (name, outcome) in [("suspect_changes", changes), ("similar_incidents", similar)] {
+        let Some((records, missing)): Option<(Vec<Value>, Gaps)> = gaps.part(name, outcome)? else { continue };
+        gaps.absorb(name, missing);
+        beside.insert(name.into(), records.into());
+    }
+    beside.extend(object([("articles", gaps.part("articles", articles)?.into())]));
+    Ok(got.finish(beside))
+}

@@ -1,0 +1,12 @@
+//! Incidents, problems, requests and every other kind of task.
+
+pub mod any_kind;
+pub mod by_kind;
+pub mod context;
+pub mod create;
+pub mod incident_writes;
+pub mod kinds;
+pub mod my_work;
+pub mod parts;
+pub mod request;
+pub mod similar;

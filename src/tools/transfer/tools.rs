@@ -1,0 +1,93 @@
+//! Comparing and copying records between two instances.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use servicenow::error::{Error, Result};
+use servicenow::query::Query;
+use servicenow::schema;
+
+use super::{Comparison, Copy};
+use crate::present::lean;
+use crate::tools::shared::classes_of;
+use crate::tools::{Action, Class, Context, Effect, Plan, Target, Tool};
+
+pub fn tools() -> Vec<Tool> {
+    vec![
+        Tool::read("compare_records", "Compare a table's records on this instance and another, by sys_id and field by field.", compare_records)
+            .between_instances(),
+        Tool::write(
+            "copy_records",
+            "Copy up to 200 records from source to this instance, keeping their sys_ids. Confirming needs the preview_id.",
+            Effect::Change(&[Class::Deploy]),
+            copy_records,
+        )
+        .between_instances(),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct CompareArgs {
+    table: String,
+    /// The instance to compare with
+    other: String,
+    /// Encoded query. Default: every record
+    query: Option<String>,
+    /// Default: all but audit fields, journals and secrets
+    fields: Option<Vec<String>>,
+    /// Of differences. Default: 50
+    #[schemars(range(min = 1, max = 200))]
+    limit: Option<usize>,
+    /// next_cursor of the last page
+    cursor: Option<String>,
+}
+
+pub async fn compare_records(cx: Context, args: CompareArgs) -> Result<Value> {
+    let (other, table) = futures::try_join!(cx.other(&args.other), schema::table_named(&cx, &args.table))?;
+    let comparison = Comparison {
+        sides: [(&cx, &cx.local()?.name), (&other, args.other.trim())],
+        table,
+        query: args.query.as_deref(),
+        fields: &args.fields.unwrap_or_default(),
+        limit: args.limit.unwrap_or(50),
+        cursor: args.cursor.as_deref(),
+    };
+    comparison.run(&*cx.reporter()).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct CopyArgs {
+    table: String,
+    /// The instance to copy from
+    source: String,
+    /// Encoded query that selects the records on the source, e.g. sys_idINa,b
+    query: String,
+}
+
+pub async fn copy_records(cx: Context, args: CopyArgs) -> Result<Plan> {
+    let query = Query::parse(&args.query)?;
+    if query.terms().next().is_none() {
+        return Err(Error::invalid("The query must select the records to copy."));
+    }
+    let (source, table) = futures::try_join!(cx.other(&args.source), schema::table_named(&cx, &args.table))?;
+    let copy = Copy::plan(&cx, &source, &table, query).await?;
+    let mut classes = BTreeSet::from([Class::Deploy]);
+    for (table, _) in copy.writes() {
+        classes.extend(classes_of(&cx, table).await?);
+    }
+    let fields: BTreeSet<_> = copy.writes().flat_map(|(_, values)| values.keys().cloned()).collect();
+    let mut preview = lean(json!({"source": args.source}));
+    preview.extend(copy.preview());
+    let (basis, report) = (copy.basis(), cx.reporter());
+    let action = if copy.writes().next().is_none() {
+        let mut result = lean(json!({"status": "already_done"}));
+        result.extend(preview.clone());
+        Action::AlreadyDone(result.into())
+    } else {
+        Action::run(async move |writer| copy.run(writer, &*report).await)
+    };
+    let target = Target { table, record: String::new(), fields: fields.into_iter().collect() };
+    Ok(Plan { classes: classes.into_iter().collect(), target, preview, basis, action })
+}

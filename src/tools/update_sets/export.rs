@@ -1,0 +1,167 @@
+//! An update set as the XML document that an instance imports. It is built from reads, so the source stays untouched.
+
+use std::fmt::Write;
+
+use serde_json::json;
+use servicenow::digest::Digest;
+use servicenow::error::{Code, Error, Result};
+use servicenow::query::{Query, Term};
+use servicenow::read::{self, IDS_PER_QUERY, Row, Select};
+use servicenow::script::{self, Fixed};
+use servicenow::session::Session;
+use servicenow::upstream;
+use servicenow::write::{Writer, outcome_unknown};
+
+use super::local::{CHANGES, RETRIEVED, all_changes, local_batch, local_set, require_base};
+use super::retrieved::Retrieved;
+
+const LOAD: Fixed = Fixed(include_str!("scripts/load_xml.js"));
+const LARGEST_DOCUMENT: usize = 50 << 20;
+const COPIED: [&str; 20] = [
+    "action",
+    "name",
+    "type",
+    "target_name",
+    "table",
+    "view",
+    "application",
+    "category",
+    "comments",
+    "payload",
+    "payload_hash",
+    "update_guid",
+    "update_guid_history",
+    "update_domain",
+    "replace_on_upgrade",
+    "sys_recorded_at",
+    "sys_created_by",
+    "sys_created_on",
+    "sys_updated_by",
+    "sys_updated_on",
+];
+
+pub struct Export {
+    /// The base first.
+    pub sets: Vec<Row>,
+    /// Without their payloads.
+    pub changes: Vec<Row>,
+    /// The sys_id that the base gets on the target. It follows from the content, so a repeat finds the earlier copy.
+    pub id: String,
+    document: String,
+}
+
+impl Export {
+    pub async fn read(source: &Session, name: &str) -> Result<Self> {
+        let base = local_set(source, name).await?;
+        require_base(&base)?;
+        let sets = local_batch(source, base).await?;
+        if let Some(open) = sets.iter().find(|set| set.value("state") != "complete") {
+            let (name, state) = (open.value("name"), open.value("state"));
+            return Err(Error::invalid(format!(
+                "{name} is '{state}'. Set its state to complete on the source, or take it out of the batch."
+            )));
+        }
+        let scopes: Vec<_> = sets.iter().map(|set| set.value("application")).collect();
+        let scopes = read::rows_for(
+            source,
+            Select::new("sys_scope", Query::default(), ["name", "scope", "version"]),
+            "sys_id",
+            &scopes,
+            IDS_PER_QUERY,
+        );
+        let (changes, scopes) = futures::try_join!(all_changes(source, "update_set", &sets), scopes)?;
+        if changes.is_empty() {
+            return Err(Error::invalid("The update set has no changes."));
+        }
+        let content = json!([
+            source.instance().as_str(),
+            super::local::fingerprint(&changes),
+            sets.iter().map(|set| [set.value("name"), set.value("parent")]).collect::<Vec<_>>()
+        ]);
+        let content = Digest::of_json(content);
+        let new_id = |old: &str| {
+            if old.is_empty() { String::new() } else { Digest::of([&content.0[..], old.as_bytes()]).hex(16) }
+        };
+
+        let id = new_id(sets[0].sys_id());
+        let mut document = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<unload>\n");
+        for set in &sets {
+            let scope = scopes
+                .rows
+                .iter()
+                .find(|scope| scope.sys_id() == set.value("application"))
+                .cloned()
+                .unwrap_or_default();
+            let (own_id, parent) = (new_id(set.sys_id()), new_id(set.value("parent")));
+            let own = [
+                ("sys_id", own_id.as_str()),
+                ("remote_sys_id", set.sys_id()),
+                ("parent", &parent),
+                ("remote_base_update_set", if sets.len() > 1 { &id } else { "" }),
+                ("state", if parent.is_empty() { "loaded" } else { "in_hierarchy" }),
+                ("application_name", scope.value("name")),
+                ("application_scope", scope.value("scope")),
+                ("application_version", scope.value("version")),
+            ];
+            let copied = ["name", "description", "application", "release_date"].map(|field| (field, set.value(field)));
+            element(&mut document, RETRIEVED, own.into_iter().chain(copied));
+        }
+        // A hundred at a time, since one payload can be a megabyte.
+        for listed in changes.chunks(IDS_PER_QUERY) {
+            let select = Select::new(CHANGES, Term::one_of("sys_id", listed.iter().map(Row::sys_id)), COPIED)
+                .also(["update_set"]);
+            let rows = read::rows(source, select, IDS_PER_QUERY).await?.rows;
+            if rows.len() != listed.len() || rows.iter().any(|row| row.value("payload").is_empty()) {
+                return Err(Code::Conflict.error(
+                    "Some of the set's changes could not be read whole. They are hidden, or the set is changing.",
+                ));
+            }
+            for row in &rows {
+                let (own_id, set) = (new_id(row.sys_id()), new_id(row.value("update_set")));
+                let own = [("sys_id", own_id.as_str()), ("remote_update_set", &set), ("update_set", "")];
+                element(&mut document, CHANGES, own.into_iter().chain(COPIED.map(|field| (field, row.value(field)))));
+            }
+            if document.len() > LARGEST_DOCUMENT {
+                return Err(Code::TooLarge
+                    .error("The update set is larger than 50 MiB. Retrieve it on the target's own pages."));
+            }
+        }
+        Ok(Self { sets, changes, id, document: document + "</unload>\n" })
+    }
+
+    /// The copy that an earlier call left on the target, if it is whole.
+    pub async fn on(&self, target: &Session) -> Result<Option<Retrieved>> {
+        match Retrieved::find(target, &self.id).await {
+            Err(error) if error.code == Code::NotFound => Ok(None),
+            set => Ok(Some(set?).filter(|set| {
+                set.is_committed() || (set.changes.len(), set.sets.len()) == (self.changes.len(), self.sets.len())
+            })),
+        }
+    }
+
+    /// Neither route's reply proves anything, so the set is read back and its changes are counted.
+    pub async fn import(&self, writer: &Writer) -> Result<Retrieved> {
+        let sent = if writer.is_browser() {
+            script::write_by_script::<bool>(writer, LOAD, &json!({"document": self.document})).await.map(drop)
+        } else {
+            let uploaded = upstream::upload(writer.upstream(), &self.document, writer.time_left()).await;
+            match writer.settle(uploaded).await {
+                Err(failure) if failure.may_have_run => Err(outcome_unknown(&failure.error)),
+                uploaded => uploaded.map(drop).map_err(|failure| failure.error),
+            }
+        };
+        writer.restart_deadline();
+        let incomplete = "The target does not have the whole update set after the import, which needs the role admin. \
+                          Nothing was previewed or committed, and repeating the call is safe.";
+        self.on(writer).await?.ok_or_else(|| sent.err().unwrap_or_else(|| Code::CommandFailed.error(incomplete)))
+    }
+}
+
+fn element<'a>(document: &mut String, table: &str, fields: impl Iterator<Item = (&'a str, &'a str)>) {
+    writeln!(document, "<{table} action=\"INSERT_OR_UPDATE\">").ok();
+    for (name, value) in fields {
+        // A parser would turn a bare carriage return into a line feed.
+        writeln!(document, "<{name}>{}</{name}>", html_escape::encode_text(value).replace('\r', "&#13;")).ok();
+    }
+    writeln!(document, "</{table}>").ok();
+}

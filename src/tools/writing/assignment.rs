@@ -1,0 +1,265 @@
+//! One field to be written: resolved before the write, and compared with the stored record after it.
+
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+use servicenow::error::{Code, Error, Result};
+use servicenow::query::{Query, Term};
+use servicenow::read::{self, Row, Select};
+use servicenow::schema::{Column, Schema, Site, Source, Type};
+use servicenow::session::Session;
+use servicenow::text::{brief, quoted};
+use servicenow::value::clock::Clock;
+use servicenow::value::secrets::MASK;
+use servicenow::value::{self, Stored, html};
+
+use crate::Object;
+use crate::present::Layout;
+
+/// Fields that the instance keeps for itself. A change of class would also move a record past its gate.
+const AUTOMATIC: [&str; 7] = [
+    "sys_id",
+    "sys_class_name",
+    "sys_created_on",
+    "sys_created_by",
+    "sys_updated_on",
+    "sys_updated_by",
+    "sys_mod_count",
+];
+
+/// What a caller asked to write, in the caller's words.
+#[derive(Debug, Clone, Default)]
+pub struct Given {
+    /// An empty value empties the field.
+    pub values: Vec<(String, String)>,
+    /// Writes even what looks like a repeat.
+    pub allow_duplicate: bool,
+    /// The sys_id of the application to write in.
+    pub scope: Option<String>,
+    /// An API to create the record through, in place of the Table API. It may fill in fields of its own.
+    pub route: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Assignment {
+    pub field: String,
+    pub column: Column,
+    pub to: Stored,
+}
+
+impl Given {
+    pub fn new(values: impl IntoIterator<Item = (String, String)>, allow_duplicate: Option<bool>) -> Self {
+        Self {
+            values: values.into_iter().collect(),
+            allow_duplicate: allow_duplicate.unwrap_or(false),
+            ..Self::default()
+        }
+    }
+
+    pub fn set(&mut self, field: &str, value: Option<impl Into<String>>) {
+        self.values.extend(value.map(|value| (field.into(), value.into())));
+    }
+
+    pub fn has(&self, field: &str) -> bool {
+        self.values.iter().any(|(name, _)| servicenow::text::same(name, field))
+    }
+
+    /// Fills in the defaults of a new record and demands what is required, of the fields that the caller `can_see`.
+    pub fn complete(&mut self, site: &Site, table: &str, can_see: impl Fn(&str) -> bool) -> Result<()> {
+        let Some(additions) = site.0.get(table) else { return Ok(()) };
+        for (field, value) in additions.default_values() {
+            self.set(field, (can_see(field) && !self.has(field)).then_some(value));
+        }
+        let missing: Vec<_> =
+            additions.require.iter().filter(|field| can_see(field) && !self.has(field)).cloned().collect();
+        if missing.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::invalid(format!("This site requires {}. Give it in values.", missing.join(" and "))))
+        }
+    }
+
+    pub fn require_some(&self) -> Result<()> {
+        if self.values.is_empty() {
+            return Err(Error::invalid("There is nothing to write. Give a value, or name a field in clear."));
+        }
+        Ok(())
+    }
+
+    /// The assignments with their real field names, their values still as typed.
+    pub fn fields(&self, schema: &Schema) -> Result<Vec<Assignment>> {
+        let mut all: Vec<Assignment> = Vec::new();
+        for (typed, value) in &self.values {
+            let (field, column) = schema.field(typed).map_err(|error| match typed.as_str() {
+                "work_notes" => unwritable_journal(typed),
+                _ => error,
+            })?;
+            let refuse = |why: &str| Err(Error::invalid(format!("{field} {why}.")));
+            let length = value.chars().count();
+            match column.kind {
+                _ if AUTOMATIC.contains(&field) => return refuse("is kept by the instance and cannot be written"),
+                _ if all.iter().any(|other| other.field == field && other.to.value == *value) => continue,
+                _ if all.iter().any(|other| other.field == field) => {
+                    return refuse("is given twice, with different values");
+                }
+                _ if value == MASK || value.ends_with("…[cut]") => {
+                    return refuse("is a masked or cut value from a result, and would replace the real one");
+                }
+                Type::Secret => {
+                    return refuse("is a secret, which must not pass through a conversation. Set it on its form");
+                }
+                Type::Journal if value.is_empty() => return refuse("is a journal, whose entries cannot be removed"),
+                Type::Journal if column.read_only => return Err(unwritable_journal(field)),
+                Type::Text if column.choices.is_empty() && (1..length).contains(&column.max_length) => {
+                    let most = column.max_length;
+                    return Err(Error::not_in_schema(format!(
+                        "{field} holds {most} characters, and the instance would cut these {length}."
+                    )));
+                }
+                _ => all.push(Assignment { field: field.into(), column: column.clone(), to: Stored::plain(value) }),
+            }
+        }
+        Ok(all)
+    }
+}
+
+pub fn unwritable_journal(field: &str) -> Error {
+    let mut error = Code::Acl.error(format!("You may not write {field} on this record, so nothing was written."));
+    if field == "work_notes" {
+        error.message +=
+            " If the user agrees that the caller may read it, add it as a customer-visible comment instead.";
+    }
+    error.rests_on_schema = true;
+    error
+}
+
+/// Turns each typed value into its stored form.
+pub async fn resolve(session: &Session, typed: &[Assignment]) -> Result<Vec<Assignment>> {
+    let one = async |typed: &Assignment| {
+        let Assignment { field, column, to } = typed;
+        if to.value.is_empty() {
+            return Ok(typed.clone());
+        }
+        // The instance evaluates such a value when it is assigned to a field.
+        if column.kind != Type::Source
+            && to.value.trim_start().to_lowercase().starts_with("javascript:")
+            && !is_configuration(field)
+        {
+            return Err(Error::invalid(format!(
+                "{field} must not start with \"javascript:\", which ServiceNow may run. Reword it."
+            )));
+        }
+        let to = value::stored_value(session, field, column, &to.value).await.map_err(|error| error.about(field))?;
+        Ok(Assignment { to, ..typed.clone() })
+    };
+    try_join_all(typed.iter().map(one)).await
+}
+
+/// The category that each subcategory belongs to, where the user may read the choice table.
+pub async fn subcategories(session: &Session, table: &str, typed: &[Assignment]) -> Result<Vec<Row>> {
+    if !typed.iter().any(|assignment| assignment.field == "subcategory" && !assignment.to.value.is_empty()) {
+        return Ok(Vec::new());
+    }
+    let query = Query::from(Term::eq("name", table)).and(Term::eq("element", "subcategory"));
+    match read::rows(session, Select::new("sys_choice", query, ["value", "dependent_value"]), 2_000).await {
+        Ok(found) if !found.capped && !found.hidden => Ok(found.rows),
+        Err(error) if !error.is_denial() => Err(error),
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// Configuration fields whose very purpose is to hold a `javascript:` expression.
+fn is_configuration(field: &str) -> bool {
+    matches!(field, "default_value" | "reference_qual" | "calculation" | "filter" | "condition")
+}
+
+/// What could not be verified before writing. A subcategory that is known not to fit its category is an error.
+pub fn unchecked(schema: &Schema, all: &[Assignment], subcategories: &[Row], category: &str) -> Result<Vec<String>> {
+    let value = |field: &str| {
+        all.iter().find(|assignment| assignment.field == field).map(|assignment| assignment.to.value.as_str())
+    };
+    let mut unchecked = Vec::new();
+    if let Some(subcategory) = value("subcategory").filter(|value| !value.is_empty()) {
+        let category = value("category").unwrap_or(category);
+        let parents = subcategories
+            .iter()
+            .filter(|row| row.value("value") == subcategory)
+            .map(|row| row.value("dependent_value"));
+        let parents: Vec<_> = parents.collect();
+        if parents.is_empty() {
+            unchecked.push("whether subcategory belongs to the category".into());
+        } else if !parents.contains(&"") && !parents.contains(&category) {
+            let (subcategory, category) = (quoted(subcategory), quoted(category));
+            return Err(Error::invalid(format!(
+                "subcategory {subcategory} belongs to {}, not to category {category}.",
+                parents.join(" or ")
+            )));
+        }
+    }
+    let assumed =
+        all.iter().filter(|assignment| schema.source == Source::Assumed && !assignment.column.choices.is_empty());
+    unchecked.extend(assumed.map(|assignment| format!("whether this instance offers that {}", assignment.field)));
+    Ok(unchecked)
+}
+
+impl Assignment {
+    pub fn is_journal(&self) -> bool {
+        self.column.kind == Type::Journal
+    }
+
+    pub fn shown_in(&self, row: &Row, clock: &Clock) -> String {
+        Layout::show(&self.field, &self.column, row.get(&self.field).unwrap_or_default(), clock)
+    }
+
+    /// Whether the row holds this value.
+    pub fn is_in(&self, row: &Row) -> bool {
+        let Some(stored) = row.get(&self.field).map(|cell| cell.value) else { return false };
+        let sent = self.to.value.as_str();
+        let lines = |text: &str| text.trim().replace("\r\n", "\n");
+        let items = |list: &str| list.split(',').map(String::from).collect::<std::collections::BTreeSet<_>>();
+        stored == sent
+            || match self.column.kind {
+                Type::Source => false,
+                Type::Number => stored.parse::<f64>().is_ok_and(|stored| Ok(stored) == sent.parse()),
+                Type::Boolean => sent.is_empty() && stored == "false",
+                Type::List(_) => items(stored) == items(sent),
+                // The instance tidies HTML as it stores it.
+                Type::Html => html::to_text(stored) == html::to_text(sent),
+                _ => lines(stored) == lines(sent),
+            }
+    }
+
+    /// Says how the stored record differs from what was sent.
+    pub fn shortfall(&self, row: &Row, clock: &Clock) -> (String, Value) {
+        let why = match self.field.as_str() {
+            _ if row.get(&self.field).is_none() => {
+                "the instance does not show this field, so the write could not be checked"
+            }
+            "priority" => "the instance computes priority; set impact and urgency",
+            _ => "the instance skipped or changed it; the field may be read-only for you, or set by a rule",
+        };
+        let mut entry =
+            json!({"sent": brief(&self.to.label, 200), "stored": brief(&self.shown_in(row, clock), 200), "why": why});
+        if self.is_journal() || row.get(&self.field).is_none() {
+            entry.as_object_mut().map(|entry| entry.shift_remove("stored"));
+        }
+        (self.field.clone(), entry)
+    }
+}
+
+/// Adds what a person should know before agreeing to a write.
+pub fn caveats(shown: &mut Object, table: &str, all: &[Assignment], unchecked: &[String]) {
+    let warning = |assignment: &Assignment| match assignment.field.as_str() {
+        "priority" if table == "incident" => Some(PRIORITY_WARNING.to_owned()),
+        // The transaction sets it.
+        "sys_scope" => None,
+        field => assignment.column.read_only.then(|| format!("{field} is read-only, and the instance may skip it.")),
+    };
+    for (key, lines) in [("warnings", all.iter().filter_map(warning).collect()), ("unchecked", unchecked.to_vec())] {
+        if !lines.is_empty() {
+            shown.insert(key.into(), lines.into());
+        }
+    }
+}
+
+pub const PRIORITY_WARNING: &str =
+    "The instance computes priority from impact and urgency, and will overwrite it. Set those instead.";
