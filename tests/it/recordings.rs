@@ -6,7 +6,7 @@ use servicenow::session::reply;
 use servicenow::upstream::Reply;
 use snowgate_sim::Fault;
 
-use crate::harness::World;
+use crate::harness::{EVERYTHING, World};
 use crate::itsm::column;
 
 fn folder() -> std::path::PathBuf {
@@ -27,20 +27,42 @@ fn body(response: &Value) -> String {
     }
 }
 
+fn canned(name: &str) -> Fault {
+    Fault::Canned(snowgate_sim::Reply::new(200, "application/json", body(&response(name))))
+}
+
+/// A recording of one record, as the Table API lists it.
+fn canned_list(name: &str) -> Fault {
+    let result = serde_json::from_str::<Value>(&body(&response(name))).unwrap()["result"].take();
+    let rows = if result.is_array() { result } else { json!([result]) };
+    Fault::Canned(snowgate_sim::Reply::new(200, "application/json", json!({"result": rows}).to_string()))
+}
+
+#[track_caller]
+fn assert_shows(record: &Value, expected: Value) {
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(&record[field], value, "{field} of {record:#}");
+    }
+}
+
 #[test]
 #[ignore = "needs the recordings"]
 fn the_client_reads_every_recording() {
     let names = std::fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let names: Vec<_> = names.filter(|name| name.ends_with(".json")).collect();
-    assert!(names.len() >= 20);
+    assert!(names.len() >= 36);
     for name in names {
         let response = response(&name);
-        let status = u16::try_from(response["status"].as_u64().unwrap_or(200)).unwrap().try_into().unwrap();
+        // The source of the invalid table did not capture its status, which is 400 in the API's reference.
+        let usual = if name == "error-invalid-table.json" { 400 } else { 200 };
+        let status = u16::try_from(response["status"].as_u64().unwrap_or(usual)).unwrap().try_into().unwrap();
         let judged = reply::judge(Reply { status, body: body(&response).into(), ..Reply::default() });
         let code = |error: servicenow::error::Error| error.code.as_str();
         match name.as_str() {
             "error-400-pagination-header.json" => assert_eq!(code(judged.unwrap_err().error), "E_INVALID_PARAMS"),
-            "error-404-no-record.json" => assert_eq!(code(judged.unwrap_err().error), "E_NOT_FOUND"),
+            "error-404-no-record.json" | "error-404-application-table.json" | "error-invalid-table.json" => {
+                assert_eq!(code(judged.unwrap_err().error), "E_NOT_FOUND", "{name}")
+            }
             "list-cancelled-200.json" => {
                 assert_eq!(code(reply::result::<Vec<Row>>(&judged.unwrap()).unwrap_err()), "E_TIMEOUT")
             }
@@ -74,7 +96,6 @@ fn the_client_reads_every_recording() {
 #[ignore = "needs the recordings"]
 async fn recorded_replies_give_the_right_answers() {
     let world = World::start().await;
-    let canned = |name: &str| Fault::Canned(snowgate_sim::Reply::new(200, "application/json", body(&response(name))));
     let agent = world.user("agent");
 
     world.sim.inject(canned("cmdb-instance-get.json").on("GET", "/cmdb/instance/"));
@@ -93,4 +114,76 @@ async fn recorded_replies_give_the_right_answers() {
     assert_eq!((&change["state"], &change["start_date"]), (&json!("New"), &json!("2020-09-11T16:00:00-07:00")));
     assert_eq!(column(&change["u_history"], "by"), ["System Administrator"; 9]);
     assert_eq!(change["u_history"][1]["text"], "Fred Luddy requested to approve task");
+}
+
+#[tokio::test]
+#[ignore = "needs the recordings"]
+async fn recorded_changes_are_listed_and_read() {
+    let world = World::start().await;
+    let agent = world.user("agent");
+    world.sim.inject(canned("change-list-display-all-two.json").on("GET", "/table/change_request").always());
+    let list = agent.call("list_change_requests", json!({"type": "emergency", "state": "Authorize"})).await.ok();
+    assert_eq!(column(&list["records"], "number"), ["CHG0040007", "CHG0040004"]);
+    assert_eq!(list["has_more"], false);
+    // The recorded user is two hours east of UTC and ours is not, so a displayed time would be wrong.
+    let second = json!({"state": "Authorize", "cmdb_ci": "AS400", "start_date": "2021-08-02T04:00:00-07:00"});
+    assert_shows(&list["records"][1], second);
+
+    world.sim.clear_faults();
+    world.sim.inject(canned_list("change-api-create.json").on("GET", "/table/change_request"));
+    let change = agent.call("get_change_request", json!({"number": "CHG0030003"})).await.ok();
+    let expected = json!({
+        "state": "New",
+        "risk": "Moderate",
+        "requested_by": "Jane Doe",
+        "opened_at": "2020-11-11T09:54:57-08:00",
+        "start_date": null,
+    });
+    assert_shows(&change["record"], expected);
+}
+
+#[tokio::test]
+#[ignore = "needs the recordings"]
+async fn recorded_incidents_are_read() {
+    let world = World::start().await;
+    let read = async |name: &str, number: &str, fields: &str| {
+        world.sim.inject(canned_list(name).on("GET", "/table/incident"));
+        let arguments = json!({"number": number, "fields": fields});
+        world.user("agent").call("get_incident", arguments).await.ok()["record"].take()
+    };
+
+    let fields = "closed_at,close_code,active,calendar_duration,assigned_to";
+    let expected = json!({
+        "closed_at": "2020-07-10T05:53:06-07:00",
+        "close_code": "Closed/Resolved by Caller",
+        "active": false,
+        "assigned_to": null,
+    });
+    assert_shows(&read("incident-raw-closed.json", "INC0010041", fields).await, expected);
+
+    let child = read("incident-closed-durations.json", "INC0000000", "resolved_at,parent_incident,reassignment_count");
+    let expected = json!({
+        "resolved_at": "2016-12-13T13:43:14-08:00",
+        "parent_incident": "46cxxxxxxxxxx",
+        "reassignment_count": "2",
+    });
+    assert_shows(&child.await, expected);
+
+    let resolved = read("incident-display-true-resolved.json", "INC0010xxx", "state,active,subcategory");
+    let expected = json!({"state": "Resolved", "active": true, "subcategory": null});
+    assert_shows(&resolved.await, expected);
+
+    world.sim.inject(canned("incident-list-v2-links.json").on("GET", "/table/incident"));
+    let list = world.user("agent").call("list_incidents", json!({"fields": "number,sys_created_on"})).await.ok();
+    assert_shows(&list["records"][0], json!({"number": "INC0008001", "sys_created_on": "2021-01-15T13:04:34-08:00"}));
+}
+
+#[tokio::test]
+#[ignore = "needs the recordings"]
+async fn recorded_catalog_items_are_found() {
+    let world = World::with(EVERYTHING).await;
+    world.sim.inject(canned("catalog-items-list.json").on("GET", "/servicecatalog/items"));
+    let found = world.user("employee").call("search_catalog", json!({"limit": 20})).await.ok();
+    let laptop = found["records"].as_array().unwrap().iter().find(|item| item["name"] == "Standard Laptop");
+    assert_eq!(laptop.unwrap()["price"], "$1,100.00");
 }
