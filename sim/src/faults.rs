@@ -34,6 +34,8 @@ pub enum Fault {
     DropTerm(String),
     /// This reply, with the request thrown away.
     Canned(Reply),
+    /// The request takes effect, and this reply takes the place of its own, as when a proxy gives up on it.
+    Replaced(Reply),
 }
 
 /// A fault and the requests that it hits.
@@ -44,12 +46,14 @@ pub struct Injection {
     target: String,
     skip: usize,
     times: usize,
+    hits_retries: bool,
 }
 
 impl Fault {
     /// Hits the next request with this method (any, if empty) whose decoded `path?query` contains `target`.
     pub fn on(self, method: &str, target: &str) -> Injection {
-        Injection { fault: self, method: method.to_ascii_uppercase(), target: target.to_owned(), skip: 0, times: 1 }
+        let method = method.to_ascii_uppercase();
+        Injection { fault: self, method, target: target.to_owned(), skip: 0, times: 1, hits_retries: false }
     }
 
     /// The reply of a fault that keeps the request from being handled.
@@ -79,6 +83,7 @@ impl Fault {
         let failure = || Reply::error(500, CANCELLED, Some(&format!("{CANCELLED}. Check logs for error trace.")));
         match self {
             Self::ErrorAfterCommit => failure(),
+            Self::Replaced(other) => other.clone(),
             Self::Cancelled => {
                 let rows = reply.body.strip_suffix(b"]}").unwrap_or(b"{\"result\":[{}");
                 reply.body = [rows, b"\"\"],", &failure().body[1..]].concat().into();
@@ -106,12 +111,21 @@ impl Injection {
         self.times(usize::MAX)
     }
 
+    /// If the request that it hits is a GET, it goes on to hit every repeat of that request.
+    #[must_use]
+    pub fn and_retries(self) -> Self {
+        Self { hits_retries: true, ..self }
+    }
+
     fn hits(&mut self, method: &str, target: &str) -> bool {
         if self.times == 0 || !(self.method.is_empty() || self.method == method) || !target.contains(&self.target) {
             return false;
         }
         let hit = self.skip == 0;
         *(if hit { &mut self.times } else { &mut self.skip }) -= 1;
+        if hit && self.hits_retries && method == "GET" {
+            *self = self.fault.clone().on(method, target).always();
+        }
         hit
     }
 }

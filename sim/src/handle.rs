@@ -55,6 +55,11 @@ impl Sim {
         Self::serve(TcpListener::bind("127.0.0.1:0")?, db, self.generated.clone())
     }
 
+    /// The tables that were written to since [`Self::clone_instance`] made this instance from `original`.
+    pub fn tables_changed_since(&self, original: &Self) -> Vec<String> {
+        self.instance.db.read().tables_changed_since(&original.instance.db.read())
+    }
+
     fn serve(listener: TcpListener, db: Db, generated: Arc<Generated>) -> io::Result<Self> {
         let instance = Arc::new(Instance::new(format!("http://{}", listener.local_addr()?), db));
         let running = server::spawn(listener, instance.clone())?;

@@ -6,6 +6,7 @@ pub mod harness;
 
 mod approval;
 mod bridge;
+mod catalogue;
 mod desk;
 mod desk_requests;
 mod dev;

@@ -191,6 +191,16 @@ impl Db {
         self.follow_dictionary(row);
     }
 
+    /// The tables whose rows differ from those of `earlier`, of which this database is a copy.
+    pub fn tables_changed_since(&self, earlier: &Self) -> Vec<String> {
+        let same =
+            |name: &str, shelf: &Arc<Shelf>| earlier.shelves.get(name).is_some_and(|old| Arc::ptr_eq(old, shelf));
+        let changed = self.shelves.iter().filter(|(name, shelf)| !same(name, shelf));
+        let mut names: Vec<_> = changed.map(|(name, _)| name.clone()).collect();
+        names.sort();
+        names
+    }
+
     fn shelf(&mut self, table: &str) -> &mut Shelf {
         Arc::make_mut(self.shelves.entry(table.to_owned()).or_default())
     }

@@ -21,7 +21,7 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-pub use self::bridged::VsCode;
+pub use self::bridged::{VsCode, open_bridge};
 pub use self::machine::{Editor, Machine, Ran};
 pub use self::process::{Process, free_port, snowgate};
 pub use self::user::{Outcome, User, http};
