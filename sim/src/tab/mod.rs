@@ -139,6 +139,11 @@ impl Tab {
         self.browser.lock().pages.iter().map(|page| page.url.clone()).collect()
     }
 
+    /// How many fields of the open pages hold edits that are not saved.
+    pub fn unsaved_edits(&self) -> usize {
+        self.browser.lock().pages.iter().map(|page| page.edits.len()).sum()
+    }
+
     /// Sends any text as a frame.
     pub fn say(&self, text: &str) {
         self.browser.lock().socket.iter().for_each(|socket| drop(socket.send(Some(text.into()))));

@@ -24,7 +24,7 @@ const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoA
 pub struct Page {
     pub url: String,
     /// `{value, displayValue}` by field.
-    edits: Map<String, Value>,
+    pub edits: Map<String, Value>,
 }
 
 impl Page {
@@ -102,9 +102,10 @@ async fn on_form(shared: &Shared, index: usize, mut page: Page, action: &str, fr
     let (is_new, list) = (id == "-1", format!("/api/now/table/{table}"));
     let record = format!("{list}/{id}");
     let columns =
-        fetch.json("GET", &format!("/api/now/ui/meta/{table}"), &Value::Null).await["data"]["result"]["columns"].take();
+        fetch.json("GET", &format!("/api/now/ui/meta/{table}"), &Value::Null).await["data"]["result"]["columns"]
+            .clone();
     let stored =
-        fetch.json("GET", &format!("{record}?sysparm_display_value=all"), &Value::Null).await["data"]["result"].take();
+        fetch.json("GET", &format!("{record}?sysparm_display_value=all"), &Value::Null).await["data"]["result"].clone();
     let on_form = |name: &str| !name.starts_with("sys_") && !if is_new { &columns } else { &stored }[name].is_null();
     let mut reply = match action {
         _ if !is_new && stored.is_null() => return Err(no_form()),

@@ -275,12 +275,15 @@ fn instances() -> Vec<Sample> {
 }
 
 fn browser() -> Vec<Sample> {
+    let saves = |stage: &Stage| {
+        stage.sim.requests().iter().filter(|request| request.method == "PATCH" && request.user.is_some()).count()
+    };
     let leave = json!({"url": "incident_list.do", "discard_unsaved": true});
     vec![
         admin("get_form_state", json!({"fields": "number,short_description,urgency"})),
         admin("set_form_field", json!({"field": "assigned_to", "value": "agent"}))
-            .writes(|stage| stage.tab().heard("agentSetField").len()),
-        admin("run_ui_action", json!({"name": "save"})).writes(|stage| stage.tab().heard("agentRunUiAction").len()),
+            .writes(|stage| stage.tab().unsaved_edits()),
+        admin("run_ui_action", json!({"name": "save"})).writes(saves),
         admin("navigate", json!({"url": "incident_list.do"})),
         admin("navigate", leave).label("discard").writes(|stage| stage.tab().heard("agentNavigate").len()),
         admin("take_screenshot", json!({})),

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use servicenow::error::Result;
+use servicenow::upstream::{InstanceUrl, Transport, Upstream};
+use snowgate::bearer::{Bearer, Token};
 use snowgate::bridge::{Bridge, Bridged, Link};
 use snowgate::config::{LocalConfig, Settings, Source};
 use snowgate::dispatch::{Connection, Connector, Gates, LocalCall, LocalDispatcher};
-use snowgate::error::Result;
 use snowgate::tools::{Class, Instances, NewInstance, Toolset};
-use snowgate::upstream::{Bearer, InstanceUrl, Token, Transport, Upstream};
 use snowgate_sim::{Options, Sim, Tab, TabSwitches};
 use tempfile::TempDir;
 
@@ -94,6 +95,7 @@ impl Stage {
                 Door::Gateway(replica.user(sample.user), replica)
             }
         };
+        sim.record();
         Self { sim, other, door }
     }
 
@@ -160,7 +162,7 @@ async fn browser(user: &str, sim: &Sim) -> Browser {
 
 fn local(user: &str, sim: &Sim, other: &Sim, browser: Option<Browser>) -> Door {
     let settings = Settings::default().or(Source::Environment, EVERYTHING.iter().copied());
-    let settings = settings.or(Source::Default, [("SNOWGATE_HOME", "unused"), ("SNOWGATE_CALL_TIMEOUT", "120")]);
+    let settings = settings.or(Source::Default, [("SNOWGATE_HOME", "unused"), ("SNOWGATE_CALL_TIMEOUT", "30")]);
     let policy = LocalConfig::read(&settings, &Toolset::ALL).unwrap().policy;
     let pair = Pair {
         test: sim.url().parse().unwrap(),
