@@ -71,7 +71,7 @@ pub struct Stage {
 
 enum Door {
     /// `/mcp`.
-    Gateway(crate::harness::User, #[expect(dead_code, reason = "it stops when dropped")] Replica),
+    Gateway(crate::harness::User, #[expect(dead_code, reason = "it stops when dropped")] Box<Replica>),
     /// The dispatcher of a user's machine, in this process.
     Local(Box<LocalDispatcher>, Option<Browser>),
     /// `snowgate stdio`, for the tools that keep a machine's files.
@@ -92,7 +92,7 @@ impl Stage {
             Toolset::Browser => local(sample.user, &sim, &other, Some(browser(sample.user, &sim).await)),
             _ => {
                 let replica = Replica::start(sim.url(), EVERYTHING).await;
-                Door::Gateway(replica.user(sample.user), replica)
+                Door::Gateway(replica.user(sample.user), Box::new(replica))
             }
         };
         sim.record();
