@@ -15,9 +15,10 @@ use servicenow::script::Ran;
 use servicenow::session::{Client, Identity, Session};
 use servicenow::upstream::{Failure, InstanceUrl, Reply, Request, Transport, Upstream};
 use servicenow::value::{clock, html, journal, secrets};
-use snowgate::bridge::{self, Bridge, Link, Order, Permissions};
 use snowgate::config::Settings;
-use snowgate::dispatch::{Call, Dispatcher, Gates, View};
+use snowgate::dispatch::{Call, Dispatcher, View};
+use snowgate::gates::Gates;
+use snowgate::local::bridge::{self, Bridge, Link, Order, Permissions};
 use snowgate::present::{Continuation, Gaps, Layout, MAX_RESULT_BYTES};
 use snowgate::seal::{KeyRing, Sealer};
 use snowgate::tools::Toolset;
@@ -315,7 +316,7 @@ fn bridge_frames(text: &str) {
     let (runtime, bridge, socket) = &mut *TAB.lock().unwrap();
     runtime.block_on(async {
         for frame in text.lines() {
-            bridge::Fault::of(&serde_json::from_str(frame).unwrap_or_default(), "E_COMMAND_FAILED");
+            bridge::BridgeError::of(&serde_json::from_str(frame).unwrap_or_default(), "E_COMMAND_FAILED");
             socket.feed(Message::text(frame)).await.unwrap();
         }
         socket.send(Message::Ping("".into())).await.unwrap();

@@ -6,14 +6,14 @@
 pub mod app;
 pub mod auth;
 pub mod bearer;
-pub mod bridge;
 pub mod cli;
 pub mod config;
 pub mod dispatch;
 pub mod doctor;
-pub mod files;
+pub mod gates;
 pub mod http;
-pub mod instances;
+#[cfg(feature = "local")]
+pub mod local;
 pub mod mcp;
 pub mod present;
 pub mod relay;

@@ -9,12 +9,12 @@ use serde_json::json;
 use servicenow::upstream::{InstanceUrl, Transport};
 use snowgate_sim::{DEMO_USERS, Options, Profile, Scale, Sim, Tab, TabSwitches};
 
-use crate::bridge::{self, Bridge, Bridged, Link, Permissions};
-use crate::config::{AuthConfig, BrokerConfig, ServeConfig, Settings, Source};
-use crate::dispatch::{Connection, Gates, Policy};
-use crate::relay::{self, Credential};
+use crate::config::{AuthConfig, BrokerConfig, Layer, ServeConfig, Settings};
+use crate::dispatch::{Connection, Policy};
+use crate::gates::{Class, Gates};
+use crate::local::bridge::{self, Bridge, Bridged, Link, Permissions};
+use crate::local::relay::{self, Credential};
 use crate::seal;
-use crate::tools::Class;
 
 pub async fn demo(settings: Settings) -> anyhow::Result<()> {
     let sim = Sim::start(Options::default())?;
@@ -27,8 +27,8 @@ pub async fn demo(settings: Settings) -> anyhow::Result<()> {
     let defaults = [("SNOWGATE_TOOLSETS", "all"), ("SNOWGATE_KEYS", &seal::random_text()), ("SNOWGATE_LOG", "warn")];
     let settings = settings
         .with("SERVICENOW_INSTANCE_URL", sim.url())
-        .or(Source::Default, defaults)
-        .or(Source::Default, Class::ALL.map(|class| (Gates::variable(class), "auto")));
+        .or(Layer::Default, defaults)
+        .or(Layer::Default, Class::ALL.map(|class| (Gates::variable(class), "auto")));
     let brokered = settings.get("SNOWGATE_AUTH").is_some_and(|mode| mode.eq_ignore_ascii_case("broker"));
     let secret = seal::random_text();
     let registration = [
@@ -36,7 +36,7 @@ pub async fn demo(settings: Settings) -> anyhow::Result<()> {
         ("SNOWGATE_CLIENT_ID", "snowgate"),
         ("SNOWGATE_CLIENT_SECRET", &secret),
     ];
-    let config = ServeConfig::read(&settings.or(Source::Default, registration.into_iter().filter(|_| brokered)))?;
+    let config = ServeConfig::read(&settings.or(Layer::Default, registration.into_iter().filter(|_| brokered)))?;
     let url = format!("{}/mcp", config.public_url.as_ref().map_or(&local, |url| &url.base));
     println!("Snowgate is serving a simulated instance at {url}\n");
     if let AuthConfig::Broker(BrokerConfig { public_url, registration, .. }) = &config.auth {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use servicenow::error::Result;
 
-use crate::config::{LocalConfig, Settings};
+use crate::config::Settings;
 use crate::dispatch::{Answer, LocalCall, LocalDispatcher, View};
-use crate::instances::Directory;
+use crate::local::config::LocalConfig;
+use crate::local::instances::Directory;
 use crate::mcp::{self, Backend, Listed, ToolCall};
 use crate::tools::Toolset;
 

@@ -3,7 +3,9 @@
 #[cfg(feature = "demo")]
 mod demo;
 mod gateway;
+#[cfg(feature = "local")]
 mod local;
+mod target;
 
 use anyhow::Context;
 use servicenow::upstream::Transport;
@@ -13,7 +15,9 @@ use tokio_util::sync::CancellationToken;
 #[cfg(feature = "demo")]
 pub use self::demo::{demo, sim};
 pub use self::gateway::Gateway;
+#[cfg(feature = "local")]
 pub use self::local::{Workstation, stdio};
+pub use self::target::Target;
 use crate::config::{ServeConfig, Settings};
 use crate::http;
 use crate::telemetry::Telemetry;

@@ -13,7 +13,7 @@ use servicenow::upstream::InstanceUrl;
 
 use super::Denial;
 use super::jwt::Subject;
-use super::outbound::{Outbound, Setback};
+use super::outbound::{Outbound, OutboundError};
 use crate::bearer::Token;
 use crate::config::{ExchangeConfig, Grant};
 use crate::seal::random_text;
@@ -67,7 +67,7 @@ impl Exchange {
     }
 
     /// Asks for a grant that cannot succeed.
-    pub async fn probe(&self) -> Result<(), Setback> {
+    pub async fn probe(&self) -> Result<(), OutboundError> {
         let ExchangeConfig { registration, grant } = &self.config;
         let url = match grant {
             Grant::OnBehalfOf { token_url, .. } => token_url.to_string(),
@@ -113,9 +113,9 @@ impl Exchange {
                 (self.outbound.post_form(&format!("{}/oauth_token.do", self.instance), &form).await, refusal)
             }
         };
-        let reply: BasicTokenResponse = reply.map_err(|setback| match setback {
-            Setback::Refused(_) => refusal,
-            Setback::Outage(_) => Denial::Outage,
+        let reply: BasicTokenResponse = reply.map_err(|error| match error {
+            OutboundError::Refused(_) => refusal,
+            OutboundError::Outage(_) => Denial::Outage,
         })?;
         let token = Token::new(&self.instance, reply.access_token().secret()).ok_or(Denial::Outage)?;
         Ok((token, reply.expires_in().unwrap_or(ASSUMED_LIFE)))

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::outbound::{Outbound, Setback};
+use super::outbound::{Outbound, OutboundError};
 use crate::config::{KeySource, secure_url};
 
 const REFRESH_AFTER: Duration = Duration::from_secs(3600);
@@ -25,7 +25,7 @@ pub(super) struct Keys {
     outbound: Outbound,
     known: RwLock<Option<Known>>,
     /// Held during a fetch. It says how the last one ended, and until when that stands.
-    last: Mutex<Option<(Instant, Result<(), Setback>)>>,
+    last: Mutex<Option<(Instant, Result<(), OutboundError>)>>,
 }
 
 struct Known {
@@ -39,7 +39,7 @@ impl Keys {
     }
 
     /// `None` where the issuer, when asked, has no such key.
-    pub async fn find(self: &Arc<Self>, id: Option<&str>) -> Result<Option<DecodingKey>, Setback> {
+    pub async fn find(self: &Arc<Self>, id: Option<&str>) -> Result<Option<DecodingKey>, OutboundError> {
         let Some((key, fetched)) = self.known(id) else {
             self.refresh().await?;
             return Ok(self.known(id).map(|(key, _)| key));
@@ -59,7 +59,7 @@ impl Keys {
     }
 
     /// Fetches the keys, unless that was just done. A failure leaves the old ones in use.
-    pub async fn refresh(&self) -> Result<(), Setback> {
+    pub async fn refresh(&self) -> Result<(), OutboundError> {
         let asked = Instant::now();
         let mut last = self.last.lock().await;
         if let Some((_, outcome)) = last.as_ref().filter(|(until, _)| asked <= *until) {
@@ -75,7 +75,7 @@ impl Keys {
         last.insert((Instant::now() + pause, fetched.map(drop))).1.clone()
     }
 
-    async fn fetch(&self) -> Result<Vec<(Option<String>, DecodingKey)>, Setback> {
+    async fn fetch(&self) -> Result<Vec<(Option<String>, DecodingKey)>, OutboundError> {
         let url = match &self.source {
             KeySource::KeySet(url) => url.clone(),
             KeySource::Metadata(url) => {
@@ -96,8 +96,8 @@ impl Keys {
         if keys.is_empty() { Err(self.unusable("it publishes no signing key".into())) } else { Ok(keys) }
     }
 
-    fn unusable(&self, cause: String) -> Setback {
+    fn unusable(&self, cause: String) -> OutboundError {
         tracing::error!(issuer = self.issuer, cause, "check SNOWGATE_JWT_ISSUER");
-        Setback::Outage(cause)
+        OutboundError::Outage(cause)
     }
 }

@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 1 << 20;
 const REQUESTS_AT_ONCE: usize = 16;
 
 #[derive(Debug, Clone, thiserror::Error)]
-pub(super) enum Setback {
+pub(super) enum OutboundError {
     /// The server understood, and said no with this OAuth error code.
     #[error("refused with {0}")]
     Refused(String),
@@ -38,53 +38,58 @@ impl Outbound {
         Self { transport, slots: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)) }
     }
 
-    pub async fn get_json<T: DeserializeOwned>(&self, url: &str) -> Result<T, Setback> {
+    pub async fn get_json<T: DeserializeOwned>(&self, url: &str) -> Result<T, OutboundError> {
         self.json(http::Request::get(url), Vec::new()).await
     }
 
-    pub async fn post_form<T: DeserializeOwned>(&self, url: &str, form: &[(&str, &str)]) -> Result<T, Setback> {
+    pub async fn post_form<T: DeserializeOwned>(&self, url: &str, form: &[(&str, &str)]) -> Result<T, OutboundError> {
         let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
         self.json(http::Request::post(url).header("content-type", "application/x-www-form-urlencoded"), body.into())
             .await
     }
 
-    async fn json<T: DeserializeOwned>(&self, request: http::request::Builder, body: Vec<u8>) -> Result<T, Setback> {
+    async fn json<T: DeserializeOwned>(
+        &self,
+        request: http::request::Builder,
+        body: Vec<u8>,
+    ) -> Result<T, OutboundError> {
         let request = request.header("accept", "application/json").body(body);
-        let response = self.send(request.map_err(|error| Setback::Outage(error.to_string()))?).await?;
+        let response = self.send(request.map_err(|error| OutboundError::Outage(error.to_string()))?).await?;
         serde_json::from_slice(response.body())
-            .map_err(|_| Setback::Outage("the reply is not the JSON expected".into()))
+            .map_err(|_| OutboundError::Outage("the reply is not the JSON expected".into()))
     }
 
     /// Passes only a 200.
-    pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse, Setback> {
+    pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse, OutboundError> {
         let host = request.uri().host().unwrap_or_default().to_owned();
         let outcome = tokio::time::timeout(TIMEOUT, self.exchange(request)).await;
-        let outcome = outcome.unwrap_or_else(|_| Err(Setback::Outage("no answer in time".into())));
-        outcome.inspect_err(|setback| match setback {
-            Setback::Outage(cause) => tracing::warn!(host, cause, "a sign-in request failed"),
-            Setback::Refused(code) => tracing::info!(host, code, "a sign-in request was refused"),
+        let outcome = outcome.unwrap_or_else(|_| Err(OutboundError::Outage("no answer in time".into())));
+        outcome.inspect_err(|error| match error {
+            OutboundError::Outage(cause) => tracing::warn!(host, cause, "a sign-in request failed"),
+            OutboundError::Refused(code) => tracing::info!(host, code, "a sign-in request was refused"),
         })
     }
 
-    async fn exchange(&self, request: HttpRequest) -> Result<HttpResponse, Setback> {
+    async fn exchange(&self, request: HttpRequest) -> Result<HttpResponse, OutboundError> {
         let _slot = self.slots.acquire().await;
         let client =
-            self.transport.client(&request.uri().to_string()).map_err(|error| Setback::Outage(error.message))?;
-        let outage = |error: reqwest::Error| Setback::Outage(explain(&error));
+            self.transport.client(&request.uri().to_string()).map_err(|error| OutboundError::Outage(error.message))?;
+        let outage = |error: reqwest::Error| OutboundError::Outage(explain(&error));
         let mut response = client.execute(request.try_into().map_err(outage)?).await.map_err(outage)?;
-        let body =
-            read_body(&mut response, MAX_BYTES).await.map_err(|failure| Setback::Outage(failure.error.message))?;
+        let body = read_body(&mut response, MAX_BYTES)
+            .await
+            .map_err(|failure| OutboundError::Outage(failure.error.message))?;
         match (response.status().as_u16(), error_code(&body)) {
             (200, _) => Ok(HttpResponse::new(body.into())),
-            (400 | 401, Some(code)) if !is_our_fault(&code) => Err(Setback::Refused(code)),
-            (status, code) => Err(Setback::Outage(format!("HTTP {status} {}", code.unwrap_or_default()))),
+            (400 | 401, Some(code)) if !is_our_fault(&code) => Err(OutboundError::Refused(code)),
+            (status, code) => Err(OutboundError::Outage(format!("HTTP {status} {}", code.unwrap_or_default()))),
         }
     }
 }
 
 impl<'c> AsyncHttpClient<'c> for Outbound {
-    type Error = Setback;
-    type Future = BoxFuture<'c, Result<HttpResponse, Setback>>;
+    type Error = OutboundError;
+    type Future = BoxFuture<'c, Result<HttpResponse, OutboundError>>;
 
     fn call(&'c self, request: HttpRequest) -> Self::Future {
         Box::pin(self.send(request))

@@ -1,6 +1,6 @@
 //! What `doctor` can learn of a sign-in mode without anybody signing in.
 
-use super::outbound::Setback;
+use super::outbound::OutboundError;
 use super::{Authenticator, Mode};
 
 pub struct Probed {
@@ -19,7 +19,7 @@ impl Authenticator {
                     name: "issuer_keys",
                     claim: "The issuer publishes its signing keys",
                     fix: "SNOWGATE_JWT_ISSUER must be a token's iss, letter for letter. Or set SNOWGATE_JWT_JWKS_URL.",
-                    outcome: keys.refresh().await.map_err(|setback| format!("{}: {setback}", keys.issuer)),
+                    outcome: keys.refresh().await.map_err(|error| format!("{}: {error}", keys.issuer)),
                 });
             }
         }
@@ -34,8 +34,8 @@ impl Authenticator {
             claim: "The token endpoint answers the gateway's client",
             fix: "Check SNOWGATE_CLIENT_ID and SNOWGATE_CLIENT_SECRET, and that the endpoint can be reached from here.",
             outcome: match answer {
-                Ok(()) | Err(Setback::Refused(_)) => Ok(()),
-                Err(Setback::Outage(cause)) => Err(cause),
+                Ok(()) | Err(OutboundError::Refused(_)) => Ok(()),
+                Err(OutboundError::Outage(cause)) => Err(cause),
             },
         });
         probes

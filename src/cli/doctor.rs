@@ -10,16 +10,16 @@ use serde_json::json;
 use servicenow::error::{Code, Error};
 use servicenow::upstream::Transport;
 
-use super::local::Common;
+use super::Common;
 use super::pairs::Pairs;
 use super::render;
-use crate::app::Workstation;
+use crate::app::Target;
 use crate::auth::{Authenticator, Probed};
-use crate::config::{LocalConfig, ServeConfig};
-use crate::dispatch::{Connector, Gate};
+use crate::config::ServeConfig;
 use crate::doctor::{Examination, Finding, Status, examine};
+use crate::gates::{Class, Gate};
 use crate::present::visible;
-use crate::tools::{Class, Toolset};
+use crate::tools::Toolset;
 
 #[derive(Args)]
 pub struct Command {
@@ -48,27 +48,27 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
         }
     }
     let usual: &[_] = if command.gateway { &[Toolset::Itsm] } else { &[Toolset::Itsm, Toolset::Records] };
-    let config = LocalConfig::read(&settings, usual)?;
-    let connection = Workstation::new(&config, false).directory.connect(None).await;
+    let Target { url, connection, transport, policy } = Target::find(&settings, usual).await?;
     let values = command.values.read()?;
     ensure!(command.test_writes || values.is_empty(), "NAME=VALUE is for --test-writes");
-    if let Some(write) =
-        connection.iter().map(|connection| connection.gates.get(Class::Write)).find(|_| command.test_writes)
+    if command.test_writes
+        && let Ok(connection) = &connection
     {
+        let write = connection.gates.get(Class::Write);
         ensure!(write.gate != Gate::Off, "--test-writes needs the write gate, which {} turns off", write.source);
     }
     let upstream = connection.map(|connection| connection.upstream);
     let instance = match &upstream {
         Ok(upstream) => upstream.instance().clone(),
-        Err(error) => config.instances.url.ok_or_else(|| error.clone())?,
+        Err(error) => url.ok_or_else(|| error.clone())?,
     };
     let examination = Examination {
         instance: instance.clone(),
-        transport: config.instances.transport,
+        transport,
         upstream,
-        toolsets: config.policy.toolsets,
-        site: config.policy.site,
-        timeout: config.policy.call_timeout,
+        toolsets: policy.toolsets,
+        site: policy.site,
+        timeout: policy.call_timeout,
         test_record: command.test_writes.then_some(values),
     };
     findings.extend(examine(examination).await);

@@ -1,22 +1,10 @@
 //! Parses a command, runs it and prints.
 
-mod attachments;
-mod bridge;
-mod browser;
-mod dev;
 mod doctor;
-mod export;
-mod instance;
-mod keepalive;
+#[cfg(feature = "local")]
 mod local;
 mod pairs;
-mod pictures;
-mod records;
 mod render;
-mod setup;
-mod shell;
-mod terminal;
-mod update;
 
 use std::io::Write;
 use std::path::Path;
@@ -26,7 +14,6 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde_json::json;
 use servicenow::error::{Code, Error};
 
-use self::local::Common;
 use crate::config::{LocalFlags, ServeFlags, Settings};
 use crate::dispatch::find_tool;
 use crate::present::visible;
@@ -66,7 +53,9 @@ enum Command {
         latency: u64,
     },
     /// Serve MCP on standard input and output, for an editor or assistant on this machine
+    #[cfg(feature = "local")]
     Stdio(LocalFlags),
+    #[cfg(feature = "local")]
     #[command(flatten)]
     Local(local::Command),
     /// Check the set-up, and our assumptions, against a real instance
@@ -89,6 +78,22 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+// What `doctor` and each command of a user's own machine also take.
+#[derive(Args)]
+struct Common {
+    /// Print JSON, and errors as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    flags: LocalFlags,
+}
+
+#[cfg(not(feature = "local"))]
+fn grammar() -> clap::Command {
+    Cli::command()
+}
+
+#[cfg(feature = "local")]
 fn grammar() -> clap::Command {
     let is_local = |command: &clap::Command| local::Command::has_subcommand(command.get_name());
     Cli::command().mut_subcommands(|command| if is_local(&command) { Common::augment_args(command) } else { command })
@@ -107,6 +112,7 @@ pub fn main() -> ExitCode {
     outcome.unwrap_or_else(|error| complain(&error, matches!(own.try_get_one("json"), Ok(Some(&true)))))
 }
 
+#[cfg_attr(not(feature = "local"), expect(unused_variables))]
 async fn run(command: Command, matches: &clap::ArgMatches) -> anyhow::Result<ExitCode> {
     match command {
         #[cfg(feature = "demo")]
@@ -116,7 +122,9 @@ async fn run(command: Command, matches: &clap::ArgMatches) -> anyhow::Result<Exi
         Command::Sim { port, custom, generate, seed, latency } => {
             app::sim(port, custom, generate.map(|incidents| (incidents, seed)), latency).await
         }
+        #[cfg(feature = "local")]
         Command::Stdio(flags) => app::stdio(&flags.settings()).await,
+        #[cfg(feature = "local")]
         Command::Local(command) => return local::run(command, Common::from_arg_matches(matches)?).await,
         Command::Doctor { command, common } => return doctor::run(command, common).await,
         Command::Health => app::health(&Settings::default().or_environment()).await,

@@ -1,12 +1,13 @@
 //! `name=value` on a command line, and values that come from files.
 
-use std::io::{IsTerminal, Read};
+use std::io::Read;
 
 use anyhow::{Context, bail};
 use clap::Args;
 use servicenow::text::quoted;
 
-use crate::{Object, files};
+use crate::Object;
+use crate::config::decode_text;
 
 #[derive(Args)]
 pub struct Pairs {
@@ -31,7 +32,10 @@ impl Pairs {
         }
         Ok(values)
     }
+}
 
+#[cfg(feature = "local")]
+impl Pairs {
     /// Takes a `--file` that has only a path to be the value of `name`.
     pub fn with_file_for(mut self, name: &str) -> Self {
         self.files.iter_mut().filter(|file| !file.contains('=')).for_each(|path| *path = format!("{name}={path}"));
@@ -49,7 +53,7 @@ impl Pairs {
             self.pairs.push(format!("{name}={value}"));
         } else if self.files.iter().all(|file| file.contains('=')) {
             anyhow::ensure!(
-                !std::io::stdin().is_terminal(),
+                !std::io::IsTerminal::is_terminal(&std::io::stdin()),
                 "give {name} a value: {name}=VALUE, --file PATH or a pipe"
             );
             self.files.push("-".into());
@@ -71,7 +75,7 @@ pub fn read_text(path: &str) -> anyhow::Result<String> {
         _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
     let source = if path == "-" { "standard input" } else { path };
-    let text = read.and_then(|_| files::text(&bytes)).with_context(|| format!("cannot read {source}"))?;
+    let text = read.and_then(|_| decode_text(&bytes)).with_context(|| format!("cannot read {source}"))?;
     anyhow::ensure!(!text.trim().is_empty(), "{source} is empty");
     Ok(text)
 }

@@ -6,15 +6,19 @@ use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::terminal;
 use crate::Object;
 use crate::present::visible;
 
 /// A column whose cells are no wider is never wrapped, so that numbers, ids and times can be copied.
 const UNBROKEN: u16 = 32;
 
+/// The width of stdout, if it is a terminal.
+pub fn width() -> Option<u16> {
+    console::Term::stdout().size_checked().map(|(_, columns)| columns)
+}
+
 pub fn print(result: &Value, as_json: bool) -> std::io::Result<()> {
-    let shown = if as_json { format!("{result}\n") } else { text(result, terminal::width()) };
+    let shown = if as_json { format!("{result}\n") } else { text(result, width()) };
     std::io::stdout().write_all(shown.as_bytes())
 }
 

@@ -13,7 +13,7 @@ pub(super) struct Entry {
 
 const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
 
-/// Returns the entries, and a fault for each line that is not one. Faults never repeat a value, which may be secret.
+/// Returns the entries, and a fault for each line that is not one. SettingsError never repeat a value, which may be secret.
 pub(super) fn parse(bytes: &[u8]) -> (Vec<Entry>, Vec<String>) {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {

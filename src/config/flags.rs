@@ -3,7 +3,7 @@
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::table::{SETTINGS, Scope, Setting};
-use super::{Settings, Source};
+use super::{Layer, Settings};
 
 /// The flags of the gateway's commands.
 pub type ServeFlags = Flags<true>;
@@ -16,7 +16,7 @@ pub struct Flags<const SERVE: bool>(Vec<(&'static str, String)>);
 impl<const SERVE: bool> Flags<SERVE> {
     /// These flags, over the environment.
     pub fn settings(&self) -> Settings {
-        Settings::default().or(Source::Flag, self.0.iter().cloned()).or_environment()
+        Settings::default().or(Layer::Flag, self.0.iter().cloned()).or_environment()
     }
 
     fn offered() -> impl Iterator<Item = &'static Setting> {

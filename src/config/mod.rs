@@ -2,13 +2,12 @@
 
 mod address;
 mod auth;
-mod bridge;
 mod dotenv;
 mod flags;
-mod local;
 mod serve;
 mod settings;
 mod table;
+mod text_file;
 
 use std::io::IsTerminal;
 use std::time::Duration;
@@ -16,7 +15,7 @@ use std::time::Duration;
 use reqwest::{Certificate, NoProxy, Proxy};
 use servicenow::schema::Site;
 use servicenow::text::{quoted, suggestion};
-use servicenow::upstream::Network;
+use servicenow::upstream::{InstanceUrl, Network};
 use tracing::Level;
 
 pub use self::address::{Origins, PublicUrl, is_loopback, secure_url};
@@ -24,13 +23,15 @@ pub use self::auth::{
     AuthConfig, BrokerConfig, ExchangeConfig, Grant, JwtConfig, KeySource, PresetClient, Registration,
 };
 pub use self::flags::{LocalFlags, ServeFlags};
-pub use self::local::LocalConfig;
 pub use self::serve::{Listen, ServeConfig};
-pub use self::settings::{Faults, Reader, Settings, Source};
+pub use self::settings::{Layer, Reader, Settings, SettingsError};
 pub use self::table::{SETTINGS, Scope, Setting};
-use crate::dispatch::{Gates, Policy};
+pub use self::text_file::decode_text;
+use crate::bearer::Token;
+use crate::dispatch::Policy;
+use crate::gates::{Class, Gates};
 use crate::telemetry::Logs;
-use crate::tools::{Class, Toolset, catalogue};
+use crate::tools::{Toolset, catalogue};
 
 /// The groups of settings that every command shares.
 impl Reader<'_> {
@@ -66,6 +67,17 @@ impl Reader<'_> {
             gates,
             is_gateway: false,
             call_timeout: Duration::from_secs(self.number("SNOWGATE_CALL_TIMEOUT", 1..=3600)?),
+        })
+    }
+
+    /// `SERVICENOW_TOKEN`, for the instance at `url`.
+    pub fn token(&mut self, url: Option<&InstanceUrl>) -> Option<Token> {
+        self.text("SERVICENOW_TOKEN")?;
+        self.require("SERVICENOW_INSTANCE_URL", "SERVICENOW_TOKEN");
+        let url = url?;
+        self.parse("SERVICENOW_TOKEN", |text| {
+            let token = text.strip_prefix("Bearer ").unwrap_or(text);
+            Token::new(url, token).ok_or("holds a blank or a character that no token has")
         })
     }
 

@@ -7,12 +7,13 @@ use std::time::Duration;
 use servicenow::upstream::{InstanceUrl, Network};
 use tracing::Level;
 
-use super::{AuthConfig, Faults, Origins, PublicUrl, Reader, Settings};
+use super::{AuthConfig, Origins, PublicUrl, Reader, Settings, SettingsError};
 use crate::bearer::Limits;
-use crate::dispatch::{Gate, Gates, Policy};
+use crate::dispatch::Policy;
+use crate::gates::{Class, Gate, Gates};
 use crate::seal::KeyRing;
 use crate::telemetry::{Exports, Logs};
-use crate::tools::{Class, Toolset};
+use crate::tools::Toolset;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Listen {
@@ -37,7 +38,7 @@ pub struct ServeConfig {
 }
 
 impl ServeConfig {
-    pub fn read(settings: &Settings) -> Result<Self, Faults> {
+    pub fn read(settings: &Settings) -> Result<Self, SettingsError> {
         settings.read(|reader| {
             reader.require("SERVICENOW_INSTANCE_URL", "the gateway");
             let instance = reader.parse("SERVICENOW_INSTANCE_URL", str::parse);

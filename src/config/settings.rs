@@ -12,7 +12,7 @@ use super::table::{SETTINGS, Setting};
 
 /// Where a value was set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum Layer {
     Flag,
     Environment,
     DotEnv,
@@ -22,13 +22,13 @@ pub enum Source {
 /// Settings as text, by variable name. Layers are added from the strongest to the weakest.
 #[derive(Clone, Default)]
 pub struct Settings {
-    values: HashMap<String, (String, Source)>,
+    values: HashMap<String, (String, Layer)>,
     faults: Vec<String>,
 }
 
 impl Settings {
     /// Adds a layer beneath what is already set. An empty value counts as not set.
-    pub fn or<N: AsRef<str>, V: AsRef<str>>(mut self, source: Source, pairs: impl IntoIterator<Item = (N, V)>) -> Self {
+    pub fn or<N: AsRef<str>, V: AsRef<str>>(mut self, source: Layer, pairs: impl IntoIterator<Item = (N, V)>) -> Self {
         for (name, value) in pairs {
             let value = value.as_ref().trim();
             if !value.is_empty() {
@@ -40,7 +40,7 @@ impl Settings {
 
     /// Sets one value over every layer.
     pub fn with(mut self, name: &str, value: &str) -> Self {
-        self.values.insert(name.into(), (value.into(), Source::Flag));
+        self.values.insert(name.into(), (value.into(), Layer::Flag));
         self
     }
 
@@ -52,7 +52,7 @@ impl Settings {
             let name = if name.ends_with("_proxy") { name.to_ascii_uppercase() } else { name };
             Some((name, value.to_string_lossy().into_owned()))
         });
-        self.or(Source::Environment, pairs)
+        self.or(Layer::Environment, pairs)
     }
 
     /// Adds the `.env` file at `path`, if there is one.
@@ -78,7 +78,7 @@ impl Settings {
                 self.faults.push(format!(".env line {line}: OpenTelemetry reads {name} only from the environment"));
             }
         }
-        self.or(Source::DotEnv, entries.iter().map(|entry| (&entry.name, &entry.value)))
+        self.or(Layer::DotEnv, entries.iter().map(|entry| (&entry.name, &entry.value)))
     }
 
     /// The text of any variable, without its default.
@@ -86,47 +86,47 @@ impl Settings {
         self.values.get(name).map(|(value, _)| value.as_str())
     }
 
-    pub fn source(&self, name: &str) -> Source {
-        self.values.get(name).map_or(Source::Default, |(_, source)| *source)
+    pub fn source(&self, name: &str) -> Layer {
+        self.values.get(name).map_or(Layer::Default, |(_, source)| *source)
     }
 
     /// Runs `read`, and fails with every fault that it or the layers found.
-    pub fn read<T>(&self, read: impl FnOnce(&mut Reader) -> Option<T>) -> Result<T, Faults> {
+    pub fn read<T>(&self, read: impl FnOnce(&mut Reader) -> Option<T>) -> Result<T, SettingsError> {
         let mut reader = Reader { settings: self, faults: self.faults.clone() };
         let mut misspelt: Vec<_> = self.values.iter().filter_map(|(name, (_, from))| misspelt(name, *from)).collect();
         misspelt.sort();
         reader.faults.extend(misspelt);
         match read(&mut reader) {
             Some(value) if reader.faults.is_empty() => Ok(value),
-            _ => Err(Faults(reader.faults)),
+            _ => Err(SettingsError(reader.faults)),
         }
     }
 }
 
 /// A misspelt `SNOWGATE_READONLY` must not leave writes on. The environment also holds names that are not ours, such
 /// as Kubernetes' `SNOWGATE_SERVICE_HOST`, so only a near miss counts there.
-fn misspelt(name: &str, source: Source) -> Option<String> {
+fn misspelt(name: &str, source: Layer) -> Option<String> {
     let ours = name.starts_with("SNOWGATE_");
     if !ours && !name.starts_with("SERVICENOW_") {
         return None;
     }
     let (distance, nearest) = SETTINGS.iter().map(|known| (strsim::levenshtein(name, known.name), known.name)).min()?;
-    (distance > 0 && (distance <= 2 || ours && source == Source::DotEnv))
+    (distance > 0 && (distance <= 2 || ours && source == Layer::DotEnv))
         .then(|| format!("{name} is not a setting: did you mean {nearest}?"))
 }
 
 /// Everything that is wrong with the settings.
 #[derive(Debug)]
-pub struct Faults(pub Vec<String>);
+pub struct SettingsError(pub Vec<String>);
 
-impl fmt::Display for Faults {
+impl fmt::Display for SettingsError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the settings need attention:")?;
         self.0.iter().try_for_each(|fault| write!(f, "\n  - {fault}"))
     }
 }
 
-impl std::error::Error for Faults {}
+impl std::error::Error for SettingsError {}
 
 /// Reads typed values. A faulty one is noted and reads as `None`, so that reading goes on.
 pub struct Reader<'a> {

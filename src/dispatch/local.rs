@@ -9,8 +9,9 @@ use servicenow::error::{Code, Error, Result};
 use servicenow::session::Session;
 use servicenow::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
 
-use super::{Answer, Asker, Call, Dispatcher, Gates, Policy, View, arguments, find_tool};
+use super::{Answer, Asker, Call, Dispatcher, Policy, View, arguments, find_tool};
 use crate::Object;
+use crate::gates::Gates;
 use crate::tools::{Instances, Local, Progress, Tool, Toolset};
 
 pub struct Connection {

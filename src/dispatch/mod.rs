@@ -22,7 +22,7 @@ pub use self::approval::{Asker, Decision, Question};
 pub use self::arguments::confirms;
 use self::audit::Audit;
 pub use self::local::{Connection, Connector, LocalCall, LocalDispatcher};
-pub use self::policy::{Gate, Gates, Policy, Setting, View};
+pub use self::policy::{Policy, View};
 use self::write::Attempt;
 use crate::Object;
 use crate::tools::{Context, Image, Local, Output, Progress, Step, Tool, catalogue};

@@ -9,10 +9,11 @@ use servicenow::upstream::Upstream;
 use servicenow::write::Writer;
 use tracing::Instrument;
 
-use super::{Asker, Audit, Dispatcher, Gate, Question, View, approval, arguments, run};
+use super::{Asker, Audit, Dispatcher, Question, View, approval, arguments, run};
 use crate::Object;
+use crate::gates::{Class, Gate};
 use crate::present::visible;
-use crate::tools::{Action, Class, Context, Output, Plan, Step, Tool};
+use crate::tools::{Action, Context, Output, Plan, Step, Tool};
 
 /// An answer this quick came with the call, so the plan that it is bound to was read just now.
 const ANSWER_AT_HAND: std::time::Duration = std::time::Duration::from_millis(50);

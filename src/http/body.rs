@@ -50,7 +50,7 @@ impl Bodies {
         })
     }
 
-    async fn collect(&self, mut body: Body) -> Result<(Bytes, Vec<SemaphorePermit<'_>>), Fault> {
+    async fn collect(&self, mut body: Body) -> Result<(Bytes, Vec<SemaphorePermit<'_>>), Rejection> {
         let (mut bytes, mut held) = (Vec::new(), Vec::new());
         while bytes.len() as u64 + body.size_hint().lower() <= MAX_BYTES as u64 {
             let Some(frame) = body.frame().await else { return Ok((bytes.into(), held)) };
@@ -71,9 +71,9 @@ impl Bodies {
     }
 }
 
-type Fault = (StatusCode, &'static str);
+type Rejection = (StatusCode, &'static str);
 
-fn mend(bytes: Bytes) -> Result<Bytes, Fault> {
+fn mend(bytes: Bytes) -> Result<Bytes, Rejection> {
     // PowerShell writes files with a byte order mark.
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).map_or_else(|| bytes.clone(), |rest| bytes.slice_ref(rest));
     if bytes.trim_ascii_start().starts_with(b"[") {

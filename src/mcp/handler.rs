@@ -22,7 +22,7 @@ use super::approval::{Approvals, Elicitation};
 use super::views::View;
 use super::{Backend, ToolCall, prompts, tools_list};
 use crate::dispatch::Answer;
-use crate::telemetry::{Failure, Operation, TraceHeaders};
+use crate::telemetry::{ErrorLabel, Operation, TraceHeaders};
 use crate::tools::{Progress, catalogue};
 
 pub(super) type Context = RequestContext<RoleServer>;
@@ -102,7 +102,7 @@ impl ServerHandler for Handler {
         let (mut result, failure) = match outcome {
             Ok(answer) => (success(answer), None),
             Err(error) if error.code == Code::UnknownTool => {
-                operation.finish(Some(Failure::Protocol(ErrorCode::INVALID_PARAMS.0)));
+                operation.finish(Some(ErrorLabel::Protocol(ErrorCode::INVALID_PARAMS.0)));
                 return Err(ErrorData::invalid_params(error.message, None));
             }
             Err(error) => match asker.into_question() {
@@ -110,7 +110,9 @@ impl ServerHandler for Handler {
                     operation.finish(None);
                     return Ok(question.into());
                 }
-                None => (CallToolResult::structured_error(error.to_json()), Some(Failure::Tool(error.code.as_str()))),
+                None => {
+                    (CallToolResult::structured_error(error.to_json()), Some(ErrorLabel::Tool(error.code.as_str())))
+                }
             },
         };
         if !speaks(&context, &ProtocolVersion::V_2025_06_18) {

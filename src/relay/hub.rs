@@ -14,9 +14,9 @@ use servicenow::upstream::{Failure, InstanceUrl, PageAction, Reply, Request, Ups
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use super::REVIEW_TIME;
 use super::valkey::Valkey;
-use super::{Errand, Outcome, Trouble};
-use crate::bridge::REVIEW_TIME;
+use super::{Outcome, PageRequest, RelayError};
 use crate::seal::KeyRing;
 
 /// Which of a user's sockets is the newest: when its relay first connected, and when it did this time.
@@ -25,7 +25,7 @@ pub(super) type Rank = (i64, i64);
 #[derive(Clone)]
 pub(super) struct Socket {
     pub rank: Rank,
-    pub errands: mpsc::Sender<(Errand, oneshot::Sender<Outcome>)>,
+    pub page_requests: mpsc::Sender<(PageRequest, oneshot::Sender<Outcome>)>,
     pub replaced: CancellationToken,
 }
 
@@ -59,31 +59,31 @@ impl Hub {
         self.draining.is_cancelled()
     }
 
-    async fn run(&self, user: &str, errand: Errand) -> Outcome {
+    async fn run(&self, user: &str, page_request: PageRequest) -> Outcome {
         // The user's machine may want a review of any action that the gateway let through.
-        let patience = errand.timeout + REVIEW_TIME;
+        let patience = page_request.timeout + REVIEW_TIME;
         let run = async {
             match &self.valkey {
-                Some(valkey) => match valkey.run_elsewhere(user, &errand).await {
+                Some(valkey) => match valkey.run_elsewhere(user, &page_request).await {
                     Ok(Some(outcome)) => outcome,
-                    Ok(None) => self.run_here(user, errand).await,
-                    Err(_) if self.sockets.lock().contains_key(user) => self.run_here(user, errand).await,
+                    Ok(None) => self.run_here(user, page_request).await,
+                    Err(_) if self.sockets.lock().contains_key(user) => self.run_here(user, page_request).await,
                     Err(_) => {
                         let message = "The gateway cannot reach its Valkey, through which it finds your browser. Try again later.";
-                        Err(Trouble { code: Code::Unavailable, message: message.into(), may_have_run: false })
+                        Err(RelayError { code: Code::Unavailable, message: message.into(), may_have_run: false })
                     }
                 },
-                None => self.run_here(user, errand).await,
+                None => self.run_here(user, page_request).await,
             }
         };
-        tokio::time::timeout(patience, run).await.unwrap_or_else(|_| Err(Trouble::cut_off()))
+        tokio::time::timeout(patience, run).await.unwrap_or_else(|_| Err(RelayError::cut_off()))
     }
 
-    pub(super) async fn run_here(&self, user: &str, errand: Errand) -> Outcome {
-        let socket = self.sockets.lock().get(user).cloned().ok_or_else(Trouble::absent)?;
+    pub(super) async fn run_here(&self, user: &str, page_request: PageRequest) -> Outcome {
+        let socket = self.sockets.lock().get(user).cloned().ok_or_else(RelayError::absent)?;
         let (sender, outcome) = oneshot::channel();
-        socket.errands.send((errand, sender)).await.map_err(|_| Trouble::absent())?;
-        outcome.await.unwrap_or_else(|_| Err(Trouble::cut_off()))
+        socket.page_requests.send((page_request, sender)).await.map_err(|_| RelayError::absent())?;
+        outcome.await.unwrap_or_else(|_| Err(RelayError::cut_off()))
     }
 
     /// Ends this replica's socket for `user`, if it is older than `rank`.
@@ -114,6 +114,6 @@ impl Upstream for Relayed {
 
     async fn page(&self, action: PageAction, _: bool, timeout: Duration) -> Result<Value, Failure> {
         let user = who(self.inner.clone(), timeout).await.map_err(Failure::not_run)?;
-        Ok(self.hub.run(&user.sys_id, Errand { action, timeout }).await?)
+        Ok(self.hub.run(&user.sys_id, PageRequest { action, timeout }).await?)
     }
 }

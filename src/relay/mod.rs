@@ -1,11 +1,9 @@
 //! Lets a user's calls to a gateway reach that user's own browser.
 //!
 //! The helper tab reaches only its own machine, so that machine dials out to the gateway. Only page actions travel, and
-//! never a session token. The [`Hub`] is the gateway's end, and [`connect`] the user's.
+//! never a session token. The [`Hub`] is the gateway's end, and `local::relay` the user's.
 
 mod hub;
-mod local;
-mod sign_in;
 mod socket;
 mod valkey;
 
@@ -17,43 +15,43 @@ use servicenow::error::Code;
 use servicenow::upstream::{Failure, PageAction};
 
 pub use self::hub::{Hub, Relayed, who};
-pub use self::local::connect;
-pub use self::sign_in::Credential;
 pub use self::socket::Arrival;
 
 /// Room for a 15 MB screenshot, and within what Valkey lets a subscriber fall behind.
 pub const MAX_MESSAGE_BYTES: usize = 20 << 20;
+/// The longest that the helper tab takes over a review: the person's decision and the command's run.
+pub const REVIEW_TIME: Duration = Duration::from_secs(300);
 const PING_EVERY: Duration = Duration::from_secs(25);
-const SILENCE_LIMIT: Duration = Duration::from_secs(80);
-const REPLACED: u16 = 4001;
+pub(crate) const SILENCE_LIMIT: Duration = Duration::from_secs(80);
+pub(crate) const REPLACED: u16 = 4001;
 
 /// The gateway's first message.
 #[derive(Serialize, Deserialize)]
-struct Hello {
-    instance: String,
-    user_id: String,
-    user_name: String,
+pub(crate) struct Hello {
+    pub instance: String,
+    pub user_id: String,
+    pub user_name: String,
     /// When this relay first connected. It says so again at each reconnection, and so never displaces a newer one.
-    since: i64,
+    pub since: i64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Errand {
-    action: PageAction,
-    timeout: Duration,
+pub(crate) struct PageRequest {
+    pub action: PageAction,
+    pub timeout: Duration,
 }
 
-type Outcome = Result<Value, Trouble>;
+pub(crate) type Outcome = Result<Value, RelayError>;
 
 /// A [`Failure`] on the wire.
 #[derive(Serialize, Deserialize)]
-struct Trouble {
+pub(crate) struct RelayError {
     code: Code,
     message: String,
     may_have_run: bool,
 }
 
-impl Trouble {
+impl RelayError {
     fn absent() -> Self {
         let message = "Your browser is not connected to this gateway. On its machine, run `snowgate bridge connect` with the \
                        gateway's address.";
@@ -69,14 +67,14 @@ impl Trouble {
     }
 }
 
-impl From<Failure> for Trouble {
+impl From<Failure> for RelayError {
     fn from(Failure { error, may_have_run }: Failure) -> Self {
         Self { code: error.code, message: error.message, may_have_run }
     }
 }
 
-impl From<Trouble> for Failure {
-    fn from(Trouble { code, message, may_have_run }: Trouble) -> Self {
+impl From<RelayError> for Failure {
+    fn from(RelayError { code, message, may_have_run }: RelayError) -> Self {
         // It is the browser's session that has ended, and not the caller's token.
         let code = if code == Code::Unauthorized { Code::BrowserDisconnected } else { code };
         Self { error: code.error(message), may_have_run }
@@ -84,6 +82,6 @@ impl From<Trouble> for Failure {
 }
 
 /// Runs work on what may be a screenshot's worth of text, without holding up other callers.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> Option<T> + Send + 'static) -> Option<T> {
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Option<T> + Send + 'static) -> Option<T> {
     tokio::task::spawn_blocking(work).await.ok()?
 }

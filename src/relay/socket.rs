@@ -15,7 +15,7 @@ use tokio::time::{Instant, interval_at, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::hub::{Hub, Rank, Socket};
-use super::{Hello, Outcome, PING_EVERY, REPLACED, SILENCE_LIMIT, Trouble, aside};
+use super::{Hello, Outcome, PING_EVERY, REPLACED, RelayError, SILENCE_LIMIT, off_thread};
 
 const TOKEN_CHECK_EVERY: Duration = Duration::from_secs(60);
 const CLAIM_EVERY: Duration = Duration::from_secs(3);
@@ -39,14 +39,15 @@ impl Hub {
     ) {
         let (Arrival { instance, user, since }, (mut sink, mut messages)) = (arrival, socket.split());
         let rank = self.rank(&user.sys_id, since).await;
-        let (errands, mut queue) = mpsc::channel(16);
+        let (page_requests, mut queue) = mpsc::channel(16);
         let replaced = CancellationToken::new();
         self.displace(&user.sys_id, rank);
         let newer_here = {
             let mut sockets = self.sockets.lock();
             let newer = sockets.get(&user.sys_id).is_some_and(|other| other.rank > rank);
-            sockets
-                .extend((!newer).then(|| (user.sys_id.clone(), Socket { rank, errands, replaced: replaced.clone() })));
+            sockets.extend(
+                (!newer).then(|| (user.sys_id.clone(), Socket { rank, page_requests, replaced: replaced.clone() })),
+            );
             newer
         };
         let claim = async || match &self.valkey {
@@ -70,15 +71,15 @@ impl Hub {
             let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
             loop {
                 tokio::select! {
-                    Some((errand, answer)) = queue.recv() => {
+                    Some((page_request, answer)) = queue.recv() => {
                         last_id += 1;
                         waiting.insert(last_id, answer);
-                        send(&mut sink, Message::text(json!([last_id, errand]).to_string())).await?;
+                        send(&mut sink, Message::text(json!([last_id, page_request]).to_string())).await?;
                     }
                     message = messages.next() => {
                         heard = Instant::now();
                         if let Message::Text(text) = message?.ok()? {
-                            let (id, outcome): (u64, Outcome) = aside(move || serde_json::from_str(&text).ok()).await?;
+                            let (id, outcome): (u64, Outcome) = off_thread(move || serde_json::from_str(&text).ok()).await?;
                             waiting.remove(&id).map(|answer| answer.send(outcome));
                         }
                     }
@@ -101,7 +102,7 @@ impl Hub {
         self.sockets.lock().retain(|id, socket| *id != user.sys_id || socket.rank != rank);
         queue.close();
         while let Ok((_, answer)) = queue.try_recv() {
-            answer.send(Err(Trouble::absent())).ok();
+            answer.send(Err(RelayError::absent())).ok();
         }
         send(&mut sink, Message::Close(code.map(|code| CloseFrame { code, reason: "".into() }))).await;
     }

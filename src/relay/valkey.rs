@@ -17,7 +17,7 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::hub::{Hub, Rank};
-use super::{Errand, Outcome, Trouble, aside};
+use super::{Outcome, PageRequest, RelayError, off_thread};
 use crate::seal::{KeyRing, Sealer, random_text};
 
 const LIFE: Duration = Duration::from_secs(60);
@@ -34,7 +34,7 @@ struct Holder {
 enum Letter {
     Run {
         user: String,
-        errand: Errand,
+        page_request: PageRequest,
         reply_to: String,
         ticket: String,
     },
@@ -110,12 +110,12 @@ impl Valkey {
     /// Whether anyone was listening.
     async fn post(&self, channel: &str, letter: Letter) -> RedisResult<bool> {
         let sealer = self.sealer.clone();
-        let sealed = aside(move || Some(sealer.seal(&letter, LIFE))).await.unwrap_or_default();
+        let sealed = off_thread(move || Some(sealer.seal(&letter, LIFE))).await.unwrap_or_default();
         Ok(self.connection.clone().publish(channel, sealed).await? > 0)
     }
 
     /// `None` unless another replica that is alive holds the user's socket. An error means that nothing was sent.
-    pub async fn run_elsewhere(&self, user: &str, errand: &Errand) -> RedisResult<Option<Outcome>> {
+    pub async fn run_elsewhere(&self, user: &str, page_request: &PageRequest) -> RedisResult<Option<Outcome>> {
         let Some(holder) = self.holder(user).await?.filter(|holder| holder.channel != self.channel) else {
             return Ok(None);
         };
@@ -125,7 +125,12 @@ impl Valkey {
             waiting.retain(|_, sender| !sender.is_closed());
             waiting.insert(ticket.clone(), sender);
         }
-        let letter = Letter::Run { user: user.into(), errand: errand.clone(), reply_to: self.channel.clone(), ticket };
+        let letter = Letter::Run {
+            user: user.into(),
+            page_request: page_request.clone(),
+            reply_to: self.channel.clone(),
+            ticket,
+        };
         let mut heard = self.post(&holder.channel, letter).await;
         if heard.as_ref().is_ok_and(|heard| !heard) {
             return Ok(None);
@@ -138,7 +143,7 @@ impl Valkey {
                 Err(_) => heard = self.post(&holder.channel, Letter::Knock).await,
             }
         }
-        Ok(Some(outcome.try_recv().unwrap_or_else(|_| Err(Trouble::cut_off()))))
+        Ok(Some(outcome.try_recv().unwrap_or_else(|_| Err(RelayError::cut_off()))))
     }
 
     /// Listens on this replica's channel for as long as the hub lives, through any outage.
@@ -179,9 +184,9 @@ async fn subscription(client: &redis::Client, channel: &str, hub: &Weak<Hub>) ->
 async fn receive(hub: Arc<Hub>, message: redis::Msg) -> Option<()> {
     let valkey = hub.valkey.as_ref()?;
     let sealer = valkey.sealer.clone();
-    match aside(move || sealer.open(str::from_utf8(message.get_payload_bytes()).ok()?)).await? {
-        Letter::Run { user, errand, reply_to, ticket } => {
-            let outcome = hub.run_here(&user, errand).await;
+    match off_thread(move || sealer.open(str::from_utf8(message.get_payload_bytes()).ok()?)).await? {
+        Letter::Run { user, page_request, reply_to, ticket } => {
+            let outcome = hub.run_here(&user, page_request).await;
             valkey.post(&reply_to, Letter::Done { ticket, outcome }).await.ok()?;
         }
         Letter::Done { ticket, outcome } => valkey.waiting.lock().remove(&ticket)?.send(outcome).ok()?,

@@ -15,7 +15,7 @@ use opentelemetry_otlp::{MetricExporter, SpanExporter};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::trace::{Sampler, SdkTracer, SdkTracerProvider};
-pub use spans::{Failure, Operation, Trace, TraceHeaders};
+pub use spans::{ErrorLabel, Operation, Trace, TraceHeaders};
 
 /// Both stay unset without an exporter, and a call then pays one load for each.
 static TRACER: OnceLock<SdkTracer> = OnceLock::new();

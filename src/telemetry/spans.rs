@@ -37,7 +37,7 @@ pub struct Trace(Option<Context>);
 
 /// How an MCP request failed.
 #[derive(Clone, Copy, Debug)]
-pub enum Failure {
+pub enum ErrorLabel {
     /// A tool error, by its code.
     Tool(&'static str),
     /// A JSON-RPC error, by its code.
@@ -51,7 +51,7 @@ pub struct Operation {
     tool: Option<&'static str>,
     started: Instant,
     trace: Trace,
-    failure: Option<Failure>,
+    failure: Option<ErrorLabel>,
 }
 
 impl Operation {
@@ -71,14 +71,14 @@ impl Operation {
         if let Some(metrics) = METRICS.get() {
             metrics.active.add(1, &[]);
         }
-        Self { method, tool, started: Instant::now(), trace: Trace(trace), failure: Some(Failure::Cancelled) }
+        Self { method, tool, started: Instant::now(), trace: Trace(trace), failure: Some(ErrorLabel::Cancelled) }
     }
 
     pub fn trace(&self) -> Trace {
         self.trace.clone()
     }
 
-    pub fn finish(mut self, failure: Option<Failure>) {
+    pub fn finish(mut self, failure: Option<ErrorLabel>) {
         self.failure = failure;
     }
 
@@ -87,11 +87,11 @@ impl Operation {
         attributes.extend(self.tool.map(|tool| KeyValue::new("gen_ai.tool.name", tool)));
         match self.failure {
             None => {}
-            Some(Failure::Cancelled) => attributes.push(KeyValue::new("error.type", "cancelled")),
-            Some(Failure::Protocol(code)) => {
+            Some(ErrorLabel::Cancelled) => attributes.push(KeyValue::new("error.type", "cancelled")),
+            Some(ErrorLabel::Protocol(code)) => {
                 attributes.push(KeyValue::new("rpc.response.status_code", code.to_string()))
             }
-            Some(Failure::Tool(code)) => {
+            Some(ErrorLabel::Tool(code)) => {
                 attributes
                     .extend([KeyValue::new("error.type", "tool_error"), KeyValue::new("snowgate.error.code", code)]);
             }
@@ -108,10 +108,10 @@ impl Drop for Operation {
             metrics.operations.record(elapsed.as_secs_f64(), &self.attributes());
         }
         let error = self.failure.and_then(|failure| match failure {
-            Failure::Tool(code) => Some(code),
-            Failure::Cancelled => Some("cancelled"),
+            ErrorLabel::Tool(code) => Some(code),
+            ErrorLabel::Cancelled => Some("cancelled"),
             // These are the client's mistakes, which the conventions do not count against the server.
-            Failure::Protocol(_) => None,
+            ErrorLabel::Protocol(_) => None,
         });
         let trace_id = self.trace.0.as_ref().map(|context| {
             let span = context.span();

@@ -1,40 +1,13 @@
 //! A write that has been worked out but not made. Dispatch shows it or carries it out.
 
 use futures::future::BoxFuture;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use servicenow::error::Result;
 use servicenow::write::Writer;
 
 use super::Output;
 use crate::Object;
-
-/// What a write does, which decides the gate that it must pass.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Class {
-    Write,
-    Code,
-    Delete,
-    Script,
-    Raw,
-    Deploy,
-}
-
-impl Class {
-    pub const ALL: [Self; 6] = [Self::Write, Self::Code, Self::Delete, Self::Script, Self::Raw, Self::Deploy];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Write => "write",
-            Self::Code => "code",
-            Self::Delete => "delete",
-            Self::Script => "script",
-            Self::Raw => "raw",
-            Self::Deploy => "deploy",
-        }
-    }
-}
+use crate::gates::Class;
 
 /// What the audit event says was written. It holds names only, never values.
 #[derive(Debug, Clone, Default)]

@@ -1,8 +1,7 @@
 //! Settings, from the command line's point of view.
 
-use snowgate::config::{SETTINGS, Scope, ServeConfig, Settings, Source};
-use snowgate::dispatch::Gate;
-use snowgate::tools::Class;
+use snowgate::config::{Layer, SETTINGS, Scope, ServeConfig, Settings};
+use snowgate::gates::{Class, Gate};
 
 use crate::harness::{Pairs, Process, snowgate};
 
@@ -65,7 +64,7 @@ fn the_example_file_is_valid_and_read_only_closes_every_gate() {
         Class::ALL.map(|class| gates.get(class).gate)
     };
     assert_eq!(gates(&example), [Gate::Auto, Gate::Off, Gate::Off, Gate::Off, Gate::Off, Gate::Off]);
-    let closed = example.or(Source::Environment, [("SNOWGATE_READ_ONLY", "Yes"), ("SNOWGATE_GATE_CODE", "auto")]);
+    let closed = example.or(Layer::Environment, [("SNOWGATE_READ_ONLY", "Yes"), ("SNOWGATE_GATE_CODE", "auto")]);
     assert_eq!(gates(&closed), [Gate::Off; 6]);
 }
 

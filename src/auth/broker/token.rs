@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::authorize::Code;
 use super::protocol::{Parameters, Problem};
 use super::{Broker, Held, scope_name};
-use crate::auth::outbound::Setback;
+use crate::auth::outbound::OutboundError;
 
 const LONGEST_SIGN_IN: Duration = Duration::from_secs(90 * 86_400);
 /// The instance's default, for a reply that does not say.
@@ -68,18 +68,18 @@ pub(super) async fn revoke(State(broker): State<Arc<Broker>>, headers: HeaderMap
     match broker.outbound.send(request.map_err(|_| Problem::outage())?).await {
         // A hibernating instance answers 200 with a page.
         Ok(reply) if !reply.body().trim_ascii_start().starts_with(b"<") => Ok(()),
-        Err(Setback::Refused(_)) => Ok(()),
+        Err(OutboundError::Refused(_)) => Ok(()),
         _ => Err(Problem::outage()),
     }
 }
 
 impl Broker {
     /// Asks for a grant that cannot succeed.
-    pub async fn probe(&self) -> Result<(), Setback> {
+    pub async fn probe(&self) -> Result<(), OutboundError> {
         let token = RefreshToken::new("none".into());
         match self.upstream.exchange_refresh_token(&token).request_async(&self.outbound).await {
-            Err(RequestTokenError::Request(setback)) => Err(setback),
-            _ => Err(Setback::Outage("the reply is not an OAuth endpoint's".into())),
+            Err(RequestTokenError::Request(error)) => Err(error),
+            _ => Err(OutboundError::Outage("the reply is not an OAuth endpoint's".into())),
         }
     }
 
@@ -115,9 +115,9 @@ fn dead(why: &str) -> Problem {
 }
 
 /// Clients throw their tokens away at `invalid_grant`, so only the instance's own no may cause one.
-fn problem(error: BasicRequestTokenError<Setback>) -> Problem {
+fn problem(error: BasicRequestTokenError<OutboundError>) -> Problem {
     match error {
-        RequestTokenError::Request(Setback::Refused(_)) => dead("The instance refused it. Sign in again."),
+        RequestTokenError::Request(OutboundError::Refused(_)) => dead("The instance refused it. Sign in again."),
         _ => Problem::outage(),
     }
 }

@@ -99,6 +99,7 @@ pub async fn attachment_content(session: &Session, file: &Attachment) -> Result<
 }
 
 /// Streams an attachment of any size into a file.
+#[cfg(feature = "local")]
 pub async fn download(session: &Session, file: &Attachment, path: &Path) -> Result<()> {
     let request = Request { transfer: Some(transfer(session, path, file.size(), None)?), ..file.request()? };
     let reply = session.fetch_file(request).await?;

@@ -10,8 +10,8 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use snowgate::bridge::{Bridge, Bridged, Link, Options, Permissions, Places};
 use snowgate::dispatch::{Call, Dispatcher, Policy, View};
+use snowgate::local::bridge::{Bridge, Bridged, Link, Options, Permissions, Places};
 use snowgate_sim::{Sim, Tab, TabSwitches};
 use tempfile::TempDir;
 

@@ -14,7 +14,7 @@ mod user;
 use std::ops::Deref;
 
 use snowgate::app::Gateway;
-use snowgate::config::{ServeConfig, Settings, Source};
+use snowgate::config::{Layer, ServeConfig, Settings};
 use snowgate::dispatch::Policy;
 use snowgate_sim::{Options, Profile, Sim};
 use tokio::net::TcpListener;
@@ -103,7 +103,7 @@ impl Replica {
         let defaults =
             [("SERVICENOW_INSTANCE_URL", instance), ("SNOWGATE_CALL_TIMEOUT", "120"), ("SNOWGATE_RATE_LIMIT", "0")];
         let settings =
-            Settings::default().or(Source::Environment, settings.iter().copied()).or(Source::Default, defaults);
+            Settings::default().or(Layer::Environment, settings.iter().copied()).or(Layer::Default, defaults);
         let config = ServeConfig::read(&settings).unwrap();
         let gateway = Gateway::new(&config).unwrap();
         let (stop, stopped) = oneshot::channel();

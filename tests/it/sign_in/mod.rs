@@ -6,7 +6,7 @@ mod jwt;
 mod provider;
 
 use serde_json::{Value, json};
-use snowgate::config::{ServeConfig, Settings, Source};
+use snowgate::config::{Layer, ServeConfig, Settings};
 use snowgate_sim::{Fault, Sim};
 
 use crate::harness::{KEYS, Machine};
@@ -29,7 +29,7 @@ fn a_mode_with_missing_settings_names_them_all() {
         (vec![("SNOWGATE_AUTH", "jwt"), ("SNOWGATE_JWT_ALGORITHMS", "HS256")], vec!["JWT_ALGORITHMS"]),
         (vec![("SNOWGATE_JWT_ISSUER", "https://id.example.com")], vec!["JWT_ISSUER"]),
     ] {
-        let faults = ServeConfig::read(&Settings::default().or(Source::Environment, given)).err().unwrap().to_string();
+        let faults = ServeConfig::read(&Settings::default().or(Layer::Environment, given)).err().unwrap().to_string();
         assert!(missing.iter().all(|name| faults.contains(&format!("- SNOWGATE_{name}"))), "{faults}");
     }
 }

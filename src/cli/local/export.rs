@@ -1,0 +1,78 @@
+//! `query --all`: every row, as JSON Lines or CSV.
+
+use std::collections::BTreeSet;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::Context;
+use serde_json::Value;
+
+use super::terminal;
+use crate::Object;
+use crate::tools::Export;
+
+/// A file appears only once it is whole.
+pub async fn to_file(export: Export, csv: bool, path: &Path) -> anyhow::Result<()> {
+    let cannot = || format!("cannot write {}", path.display());
+    let mut file = crate::local::files::Replacement::begin(path).with_context(cannot)?;
+    if csv {
+        // Without the mark, Excel reads UTF-8 as the local code page.
+        file.write_all("\u{feff}".as_bytes())?;
+    }
+    stream(export, csv, &mut file).await?;
+    file.finish().with_context(cannot)
+}
+
+pub async fn stream(mut export: Export, csv: bool, out: impl Write) -> anyhow::Result<()> {
+    let columns: Vec<_> = export.columns().map(String::from).collect();
+    let (mut out, mut hidden) = (BufWriter::new(out), BTreeSet::new());
+    if csv {
+        out.write_all(&csv_lines([columns.clone()])?)?;
+    }
+    let bar = terminal::progress_bar("{spinner} {human_pos} rows");
+    loop {
+        let stopped = || format!("the export is not whole: it stopped after {} rows", bar.position());
+        let Some(records) = export.next_page().await.with_context(stopped)? else { break };
+        let text = if csv {
+            let withheld = records.iter().filter_map(|record| record.get("hidden_fields")?.as_array()).flatten();
+            hidden.extend(withheld.filter_map(Value::as_str).map(String::from));
+            let cells =
+                |record: &Object| columns.iter().map(|name| record.get(name).map(cell).unwrap_or_default()).collect();
+            csv_lines(records.iter().map(cells))?
+        } else {
+            records
+                .iter()
+                .map(|record| serde_json::to_string(record).map(|line| line + "\n"))
+                .collect::<Result<String, _>>()?
+                .into()
+        };
+        bar.suspend(|| out.write_all(&text).and_then(|()| out.flush()))?;
+        bar.inc(records.len() as u64);
+    }
+    bar.finish_and_clear();
+    if !hidden.is_empty() {
+        eprintln!(
+            "Some cells are empty because the instance hides them from you: {}",
+            Vec::from_iter(hidden).join(", ")
+        );
+    }
+    Ok(())
+}
+
+fn csv_lines(rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<Vec<u8>> {
+    // Every cell is quoted, or a spreadsheet that splits at semicolons could find a formula inside one.
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
+    rows.into_iter().try_for_each(|row| writer.write_record(row))?;
+    Ok(writer.into_inner()?)
+}
+
+/// Text that a spreadsheet would run as a formula gets a leading apostrophe.
+fn cell(value: &Value) -> String {
+    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+    let number = text
+        .strip_prefix('-')
+        .is_some_and(|rest| !rest.is_empty() && rest.bytes().all(|b| b.is_ascii_digit() || b == b'.'));
+    let formula =
+        text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) || text.starts_with(['\t', '\r']);
+    if formula && !number { format!("'{text}") } else { text }
+}
