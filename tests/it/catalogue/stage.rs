@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 use servicenow::error::Result;
 use servicenow::upstream::{InstanceUrl, Transport, Upstream};
 use snowgate::bearer::{Bearer, Token};
-use snowgate::bridge::{Bridge, Bridged, Link};
-use snowgate::config::{LocalConfig, Settings, Source};
-use snowgate::dispatch::{Connection, Connector, Gates, LocalCall, LocalDispatcher};
-use snowgate::tools::{Class, Instances, NewInstance, Toolset};
+use snowgate::config::{Layer, Settings};
+use snowgate::dispatch::{Connection, Connector, LocalCall, LocalDispatcher};
+use snowgate::gates::{Class, Gates};
+use snowgate::local::bridge::{Bridge, Bridged, Link};
+use snowgate::local::config::LocalConfig;
+use snowgate::tools::{Instances, NewInstance, Toolset};
 use snowgate_sim::{Options, Sim, Tab, TabSwitches};
 use tempfile::TempDir;
 
@@ -161,8 +163,8 @@ async fn browser(user: &str, sim: &Sim) -> Browser {
 }
 
 fn local(user: &str, sim: &Sim, other: &Sim, browser: Option<Browser>) -> Door {
-    let settings = Settings::default().or(Source::Environment, EVERYTHING.iter().copied());
-    let settings = settings.or(Source::Default, [("SNOWGATE_HOME", "unused"), ("SNOWGATE_CALL_TIMEOUT", "30")]);
+    let settings = Settings::default().or(Layer::Environment, EVERYTHING.iter().copied());
+    let settings = settings.or(Layer::Default, [("SNOWGATE_HOME", "unused"), ("SNOWGATE_CALL_TIMEOUT", "30")]);
     let policy = LocalConfig::read(&settings, &Toolset::ALL).unwrap().policy;
     let pair = Pair {
         test: sim.url().parse().unwrap(),
