@@ -1,6 +1,7 @@
 //! The one error that a call can end in, sorted by what the caller should do next.
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::Object;
 
@@ -9,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 macro_rules! codes {
     ($($(#[$doc:meta])* $name:ident = $text:literal,)*) => {
         /// The public error codes.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
         pub enum Code { $($(#[$doc])* #[serde(rename = $text)] $name,)* }
 
         impl Code {
@@ -45,25 +46,54 @@ codes! {
     UnknownTool = "E_UNKNOWN_TOOL",
     /// A person was asked, and the answer comes with a repeat of the call.
     ApprovalPending = "E_APPROVAL_PENDING",
-    /// An editor holds the write until the user lets it go. Dispatch reports that as `pending`, not as a failure.
+    /// An editor holds the write until the user lets it go. The write driver reports that as `pending`, not as a failure.
     Staged = "E_STAGED",
     Internal = "E_INTERNAL",
 }
 
 impl Code {
+    /// Every other code promises that nothing was written.
+    pub fn may_have_written(self) -> bool {
+        matches!(self, Self::OutcomeUnknown | Self::CommandFailed)
+    }
+
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), details: None, rests_on_schema: false }
+        Error {
+            code: self,
+            message: message.into(),
+            details: Box::default(),
+            cause: Cause::Other,
+            rests_on_schema: false,
+        }
     }
 }
 
-#[derive(Debug, Clone, thiserror::Error)]
+/// What code may act on beyond the public [`Code`], so that nothing depends on a message's words.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Cause {
+    #[default]
+    Other,
+    Hibernating,
+    /// The reply came from something in front of the instance, such as a load balancer.
+    Intermediary,
+    /// The database refused an insert, as it does when the sys_id is taken.
+    InsertFailed,
+    /// A data policy wants the fields with these labels.
+    MandatoryFields(Vec<String>),
+}
+
+#[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
 #[error("{}: {message}", code.as_str())]
 pub struct Error {
     pub code: Code,
     /// Names the cause and the next step. It may quote ticket text, so it is never logged.
     pub message: String,
-    details: Option<Box<Object>>,
+    #[serde(flatten)]
+    details: Box<Object>,
+    #[serde(skip)]
+    pub cause: Cause,
     /// A newer schema might allow what was refused.
+    #[serde(skip)]
     pub rests_on_schema: bool,
 }
 
@@ -79,12 +109,12 @@ impl Error {
 
     /// Adds a machine-readable key beside `code` and `message`.
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
-        self.details.get_or_insert_default().insert(key.into(), value.into());
+        self.details.insert(key.into(), value.into());
         self
     }
 
     pub fn detail(&self, key: &str) -> Option<&Value> {
-        self.details.as_ref()?.get(key)
+        self.details.get(key)
     }
 
     /// Says which argument or field the error is about.
@@ -98,11 +128,7 @@ impl Error {
         matches!(self.code, Code::Acl | Code::NotFound | Code::InvalidParams)
     }
 
-    pub fn to_json(&self) -> Value {
-        let mut error = Object::new();
-        error.insert("code".into(), self.code.as_str().into());
-        error.insert("message".into(), self.message.as_str().into());
-        error.extend(self.details.iter().flat_map(|details| (**details).clone()));
-        json!({ "error": error })
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 }

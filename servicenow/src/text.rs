@@ -63,3 +63,12 @@ pub fn fold(text: &str) -> String {
 
 /// Ends text that a result has cut short. Text that holds it is never written back.
 pub const CUT: &str = "…[cut]";
+/// Starts the rest of a text whose beginning an earlier page has shown.
+pub const CONTINUED: &str = "[cut]…";
+
+/// Whether text holds one of our own marks of a cut or a mask, also as JSON escapes it.
+pub fn is_marked(text: &str) -> bool {
+    ["…[cut", "\\u2026[cut", CONTINUED, "[cut]\\u2026", crate::value::secrets::MASK]
+        .iter()
+        .any(|mark| text.contains(mark))
+}

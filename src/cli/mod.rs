@@ -144,7 +144,9 @@ fn complain(error: &anyhow::Error, as_json: bool) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let message = format!("{error:#}");
-    let mut json = error.downcast_ref().map_or_else(|| Code::CommandFailed.error("").to_json(), Error::to_json);
+    let mut json = error
+        .downcast_ref()
+        .map_or_else(|| crate::present::error(&Code::CommandFailed.error("")), crate::present::error);
     if !error.is::<Error>() || error.chain().count() > 1 {
         json["error"]["message"] = message.as_str().into();
     }

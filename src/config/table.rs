@@ -104,6 +104,7 @@ pub const SETTINGS: &[Setting] = &[
     all("SNOWGATE_GATE_DEPLOY", "off, approve or auto: moving update sets and records between instances"),
 
     all("SNOWGATE_CALL_TIMEOUT", "Seconds that one call may take").or("30"),
+    all("SNOWGATE_LANDING_TIME", "Seconds for which a write with an unknown outcome is not sent again").or("60"),
     serve("SNOWGATE_RATE_LIMIT", "Calls a minute for each caller, or 0 for no limit").or("600"),
     serve("SNOWGATE_UPSTREAM_CONCURRENCY", "Requests that this replica has open at the instance at once").or("32"),
     serve("SNOWGATE_VALKEY_URL", "The redis:// or rediss:// address by which replicas reach each other's browser relays").secret(),

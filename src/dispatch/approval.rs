@@ -15,6 +15,8 @@ pub struct Question {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Decision {
     Yes,
+    /// The yes came with the call, so no time has passed since the plan was made.
+    YesAlready,
     No,
     /// The question goes back to the client, which repeats the call with the answer.
     Pending,
@@ -27,13 +29,15 @@ pub trait Asker: Send + Sync {
     async fn ask(&self, question: Question) -> Decision;
 }
 
-pub(super) async fn obtain(asker: Option<&dyn Asker>, question: Question) -> Result<()> {
+/// Says whether the call had to wait for the answer.
+pub(super) async fn obtain(asker: Option<&dyn Asker>, question: Question) -> Result<bool> {
     let decision = match asker {
         Some(asker) => asker.ask(question).await,
         None => Decision::CannotAsk("this client offers no way to ask".into()),
     };
     match decision {
-        Decision::Yes => Ok(()),
+        Decision::Yes => Ok(true),
+        Decision::YesAlready => Ok(false),
         Decision::No => {
             Err(Code::UserRejected.error("The user declined, and nothing was written. Do not try again unasked."))
         }

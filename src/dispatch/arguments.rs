@@ -23,6 +23,9 @@ pub fn read(signature: &Signature, given: Object) -> Result<Object> {
             )));
         };
         let value = convert(&parameter.kind, value).map_err(|error| error.about(&name))?;
+        if name == "values" {
+            refuse_empty_values(&value, names().any(|name| name == "clear"))?;
+        }
         let empty = value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Object::is_empty);
         if !empty {
             arguments.insert(name, value);
@@ -33,6 +36,39 @@ pub fn read(signature: &Signature, given: Object) -> Result<Object> {
             Err(Error::invalid(format!("{} is required. {}", missing.name, missing.description).trim_end()))
         }
         None => Ok(arguments),
+    }
+}
+
+/// An empty value may mean "empty the field" or "leave it alone", and a guess would be a wrong write.
+fn refuse_empty_values(values: &Value, can_clear: bool) -> Result<()> {
+    let Some((field, _)) = values.as_object().into_iter().flatten().find(|(_, value)| is_absent(value)) else {
+        return Ok(());
+    };
+    let advice = match can_clear {
+        true => "To empty the field, name it in clear. To keep it as it is, leave it out.",
+        false => "Leave it out. On a record that exists, an update's clear empties a field.",
+    };
+    Err(Error::invalid(format!("values: {} is null or empty. {advice}", quoted(field))))
+}
+
+/// Refuses text that was copied from a result which had cut or masked it, and would replace the real text.
+pub(super) fn refuse_marked(arguments: &Value) -> Result<()> {
+    fn is_marked(value: &Value) -> bool {
+        match value {
+            Value::String(text) => servicenow::text::is_marked(text),
+            Value::Array(items) => items.iter().any(is_marked),
+            Value::Object(entries) => entries.values().any(is_marked),
+            _ => false,
+        }
+    }
+    // `find` only locates text, so it writes none.
+    let mut given = arguments.as_object().into_iter().flatten().filter(|(name, _)| *name != "find");
+    match given.find(|(_, value)| is_marked(value)) {
+        Some((name, _)) => Err(Error::invalid(format!(
+            "{name} holds a masked or cut value from a result, which would replace the real one. Nothing was written. \
+             To change part of a long field, use find and replace of update_record."
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -85,10 +121,11 @@ fn convert(kind: &Kind, value: Value) -> Result<Value> {
                 Value::String(text) => parse(&text, r#"{"urgency":"2"}"#)?,
                 other => parse(&other.to_string(), r#"{"urgency":"2"}"#)?,
             };
-            let given = map.into_iter().filter(|(_, value)| !is_absent(value));
-            given
-                .map(|(name, value)| text(value).map_err(|error| error.about(&name)).map(|text| (name, text)))
-                .collect()
+            let entry = |(name, value): (String, Value)| match value {
+                Value::Null => Ok((name, String::new())),
+                value => text(value).map_err(|error| error.about(&name)).map(|text| (name, text)),
+            };
+            map.into_iter().map(entry).collect()
         }
     }
 }

@@ -3,9 +3,11 @@
 mod approval;
 mod arguments;
 mod audit;
+mod claims;
 mod instructions;
 mod local;
 mod policy;
+mod turn;
 mod write;
 
 use std::sync::Arc;
@@ -21,6 +23,7 @@ use tokio_util::task::TaskTracker;
 pub use self::approval::{Asker, Decision, Question};
 pub use self::arguments::confirms;
 use self::audit::Audit;
+pub use self::claims::{ClaimStore, Held, LocalClaims};
 pub use self::local::{Connection, Connector, LocalCall, LocalDispatcher};
 pub use self::policy::{Policy, View};
 use self::write::Attempt;
@@ -31,6 +34,7 @@ use crate::tools::{Context, Image, Local, Output, Progress, Step, Tool, catalogu
 pub struct Dispatcher {
     policy: Policy,
     client: Client,
+    claims: Arc<dyn ClaimStore>,
     writes: TaskTracker,
     local: Option<Local>,
 }
@@ -55,7 +59,8 @@ pub struct Answer {
 
 impl Dispatcher {
     pub fn new(policy: Policy) -> Self {
-        Self { client: Client::for_site(policy.site.clone()), policy, writes: TaskTracker::new(), local: None }
+        let client = Client::for_site(policy.site.clone());
+        Self { policy, client, claims: Arc::new(LocalClaims::default()), writes: TaskTracker::new(), local: None }
     }
 
     pub fn policy(&self) -> &Policy {

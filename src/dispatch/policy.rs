@@ -21,6 +21,8 @@ pub struct Policy {
     pub is_gateway: bool,
     /// For reading and planning. A write gets as long again, and a wait for a person does not count.
     pub call_timeout: Duration,
+    /// How long the instance may still store a write whose reply was lost.
+    pub landing_time: Duration,
 }
 
 /// How a URL path or a token's scope narrows the policy.

@@ -1,4 +1,4 @@
-//! A call to a tool that can write: preview it, or pass its gates and carry it out.
+//! A call to a tool that can write: preview it, or pass its gates, take its turn and carry it out.
 
 use std::sync::Arc;
 
@@ -7,16 +7,16 @@ use servicenow::digest::Digest;
 use servicenow::error::{Code, Error, Result};
 use servicenow::upstream::Upstream;
 use servicenow::write::Writer;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::turn::Turn;
 use super::{Asker, Audit, Dispatcher, Question, View, approval, arguments, run};
 use crate::Object;
 use crate::gates::{Class, Gate};
-use crate::present::visible;
+use crate::present::{self, visible};
 use crate::tools::{Action, Context, Output, Plan, Step, Tool};
-
-/// An answer this quick came with the call, so the plan that it is bound to was read just now.
-const ANSWER_AT_HAND: std::time::Duration = std::time::Duration::from_millis(50);
 
 /// The arguments that dispatch keeps from the tool.
 struct Controls {
@@ -44,117 +44,177 @@ pub(super) struct Attempt<'a> {
 }
 
 enum Prepared {
-    Finished(Output),
-    Cleared(Action),
+    /// A preview, or the answer of a call that only reads.
+    NoWrite(Output),
+    /// The result of an equal write that stands, or that this call waited for.
+    Repeat(Value),
+    Cleared(Box<Action>, Turn),
+}
+
+/// A call's arguments, without its [`Controls`].
+struct Request {
+    arguments: Value,
+    /// Stands for instance, tool and arguments.
+    digest: Digest,
+    preview_id: Option<String>,
+}
+
+impl Request {
+    fn id(&self) -> String {
+        self.digest.hex(6)
+    }
+
+    fn id_of(&self, plan: &Plan) -> String {
+        format!("{}-{}", self.id(), digest(plan).hex(6))
+    }
 }
 
 impl Attempt<'_> {
     pub async fn make(self, given: Object, writer: Writer) -> Result<Output> {
         let mut audit = Audit::new(self.tool.name, &self.context, !arguments::confirms(&given));
-        let work = match self.prepare(given, &mut audit).await {
-            Ok(Prepared::Cleared(Action::Run(work))) => work,
-            Ok(Prepared::Cleared(Action::AlreadyDone(json))) => {
-                audit.finish(Ok(&json));
-                return Ok(json.into());
-            }
-            Ok(Prepared::Finished(output)) => {
+        let result = match self.prepare(given, &mut audit).await {
+            Ok(Prepared::Cleared(action, turn)) => return self.carry_out(*action, turn, writer, audit).await,
+            Ok(Prepared::Repeat(result)) => Ok(result),
+            Ok(Prepared::NoWrite(output)) => {
                 audit.void = true;
                 return Ok(output);
             }
             Err(error) => {
                 audit.void |= error.code == Code::ApprovalPending;
-                audit.finish(Err(&error));
-                return Err(error);
+                Err(error)
             }
         };
+        audit.finish(result.as_ref());
+        result.map(Output::from)
+    }
+
+    /// In a task of its own, so that the write finishes and is audited even if the client goes away.
+    async fn carry_out(&self, action: Action, mut turn: Turn, writer: Writer, mut audit: Audit) -> Result<Output> {
         self.context.restart_deadline();
-        // A task of its own, so that the write finishes and is audited even if the client goes away.
+        let (caller, answer) = oneshot::channel();
         let task = async move {
-            let result = writer.carry_out(work).await.or_else(|error| match error.code {
-                Code::Staged => Ok(json!({"status": "pending", "next": error.message})),
-                _ => Err(error),
-            });
+            turn.start().await;
+            let result = writer.carry_out(|writer| action.carry_out(writer)).await.map(present::outcome);
+            turn.finish(&result, !caller.is_closed()).await;
             audit.finish(result.as_ref());
-            result
+            drop(audit);
+            caller.send(result).ok();
         };
+        self.dispatcher.writes.spawn(task.in_current_span());
         let stopped =
             |_| Code::OutcomeUnknown.error("The write stopped unexpectedly. Read the record before trying again.");
-        self.dispatcher.writes.spawn(task.in_current_span()).await.map_err(stopped)?.map(Output::from)
+        answer.await.map_err(stopped)?.map(Output::from)
     }
 
     async fn prepare(&self, given: Object, audit: &mut Audit) -> Result<Prepared> {
-        let policy = &self.dispatcher.policy;
-        policy.offers(self.tool, self.view).inspect_err(|_| audit.gate = "off")?;
+        self.dispatcher.policy.offers(self.tool, self.view).inspect_err(|_| audit.gate = "off")?;
         let mut arguments = arguments::read(self.tool.signature(), given)?;
-        let controls = Controls::take(&mut arguments);
-        let arguments = Value::Object(arguments);
-        let call_id = Digest::of_json(json!([self.context.instance().as_str(), self.tool.name, arguments])).hex(6);
-
-        if !controls.confirm
-            && !controls.check
-            && let Some(sketch) = self.tool.sketch(&arguments, self.context.site())
-        {
-            return Ok(Prepared::Finished(preview(sketch?, call_id)));
+        let Controls { confirm, check, preview_id } = Controls::take(&mut arguments);
+        let digest = Digest::of_json(json!([self.context.instance().as_str(), self.tool.name, arguments]));
+        let request = Request { arguments: arguments.into(), digest, preview_id };
+        if confirm {
+            return self.confirm(&request, audit).await;
         }
-        let seen = controls.preview_id.as_deref().filter(|_| controls.confirm);
-        if seen.is_some_and(|id| id.split('-').next() != Some(&call_id)) {
-            return Err(conflict("The arguments or the instance differ from those of the preview"));
+        if !check && let Some(sketch) = self.tool.sketch(&request.arguments, self.context.site()) {
+            arguments::refuse_marked(&request.arguments)?;
+            return Ok(Prepared::NoWrite(present::preview(sketch?, request.id()).into()));
         }
-
-        let plan = match run(self.tool, &self.context, &arguments).await? {
-            Step::Answer(output) => return Ok(Prepared::Finished(output)),
+        let plan = match self.plan(&request, audit).await? {
+            Step::Answer(output) => return Ok(Prepared::NoWrite(output)),
             Step::Plan(plan) => *plan,
         };
-        audit.target = plan.target.clone();
-        let gate = policy.gate(&plan.classes, self.view).inspect_err(|_| audit.gate = "off")?;
-        let plan_id = format!("{call_id}-{}", digest(&plan).hex(6));
-        if !controls.confirm {
-            let mut shown = plan.preview;
-            if let Action::AlreadyDone(earlier) = plan.action {
-                shown.insert("already_done".into(), earlier["record"].clone());
-            }
-            return Ok(Prepared::Finished(preview(shown, plan_id)));
+        let id = request.id_of(&plan);
+        let mut shown = plan.preview;
+        if let Action::AlreadyDone(earlier) = plan.action {
+            shown.insert("already_done".into(), earlier.into_stored().shift_remove("record").unwrap_or(true.into()));
         }
-        audit.gate = gate.name();
-        // A repeat of a confirmed call finds its own earlier write, which is no conflict.
-        if matches!(plan.action, Action::AlreadyDone(_)) {
-            return Ok(Prepared::Cleared(plan.action));
-        }
-        if seen.is_some_and(|id| id != plan_id && id != call_id) {
-            return Err(conflict("What the preview read has changed since"));
-        }
-        if plan.classes.contains(&Class::Deploy) && seen != Some(&plan_id) {
-            return Err(Error::invalid(
-                "This call needs the preview_id of its preview. Call it without confirm first.",
-            ));
-        }
-        let reviewed = self.upstream.clear(gate.clearance(&plan.classes)).await;
-        if gate == Gate::Auto || reviewed {
-            return Ok(Prepared::Cleared(plan.action));
-        }
-        audit.gate = "not_approved";
-        let approved = self.approve(plan, &arguments, &call_id).await?;
-        audit.gate = "approved";
-        Ok(Prepared::Cleared(approved))
+        Ok(Prepared::NoWrite(present::preview(shown, id).into()))
     }
 
-    async fn approve(&self, plan: Plan, arguments: &Value, call_id: &str) -> Result<Action> {
-        let (shown, instance) = (digest(&plan), self.context.instance());
+    /// Runs the tool, and refuses a plan that no confirmation could let through.
+    async fn plan(&self, request: &Request, audit: &mut Audit) -> Result<Step> {
+        let step = run(self.tool, &self.context, &request.arguments).await?;
+        if let Step::Plan(plan) = &step {
+            audit.target = plan.target.clone();
+            arguments::refuse_marked(&request.arguments)?;
+            self.dispatcher.policy.gate(&plan.classes, self.view).inspect_err(|_| audit.gate = "off")?;
+        }
+        Ok(step)
+    }
+
+    async fn confirm(&self, request: &Request, audit: &mut Audit) -> Result<Prepared> {
+        let Dispatcher { policy, claims, .. } = self.dispatcher;
+        if request.preview_id.as_ref().is_some_and(|id| id.split('-').next() != Some(&request.id())) {
+            return Err(conflict("The arguments or the instance differ from those of the preview"));
+        }
+        // On a user's own machine, the instance's name says who calls.
+        let caller = self.context.local.as_ref().map_or(self.upstream.credential(), |local| Digest::of([&local.name]));
+        let call = Digest::of([caller.0, request.digest.0]);
+        let mut turn = Turn::begin(&**claims, &self.context, policy, call).await?;
+        if let Some(result) = turn.result_of_twin(request.arguments["allow_duplicate"] == true) {
+            return result.map(Prepared::Repeat);
+        }
+
+        let planned = Instant::now();
+        let mut plan = match self.plan(request, audit).await? {
+            Step::Answer(output) => return Ok(Prepared::NoWrite(output)),
+            Step::Plan(plan) => *plan,
+        };
+        let gate = policy.gate(&plan.classes, self.view)?;
+        audit.gate = gate.name();
+        // A repeat of a confirmed call finds its own earlier write, which is no conflict.
+        if let Action::AlreadyDone(earlier) = plan.action {
+            return Ok(Prepared::Repeat(present::outcome(earlier)));
+        }
+        check_preview_id(request, &plan)?;
+        let is_reviewed = self.upstream.clear(gate.clearance(&plan.classes)).await;
+        let needs_approval = gate != Gate::Auto && !is_reviewed;
+        let mut is_stale = false;
+        if needs_approval {
+            audit.gate = "not_approved";
+            // The instance may have moved on while the person was reading.
+            is_stale = self.approve(request, &plan.preview, digest(&plan)).await?;
+            audit.gate = "approved";
+            self.context.restart_deadline();
+        }
+        is_stale |= turn.claim(&**claims, &self.context, plan.action.claim(), planned).await?;
+        if is_stale {
+            self.context.restart_deadline();
+            let Step::Plan(again) = self.plan(request, audit).await? else {
+                return Err(conflict("The instance has changed meanwhile"));
+            };
+            if let Action::AlreadyDone(earlier) = again.action {
+                return Ok(Prepared::Repeat(present::outcome(earlier)));
+            }
+            if again.classes != plan.classes || (needs_approval && digest(&again) != digest(&plan)) {
+                return Err(conflict("What was approved has changed since"));
+            }
+            check_preview_id(request, &again)?;
+            plan = *again;
+        }
+        turn.require_landed()?;
+        Ok(Prepared::Cleared(Box::new(plan.action), turn))
+    }
+
+    /// Says whether the call waited for the person, and did not bring the answer with it.
+    async fn approve(&self, request: &Request, preview: &Object, plan: Digest) -> Result<bool> {
         let identity = self.context.identity().await?;
         let user = identity.user.as_ref().map_or("you", |user| &user.user_name);
-        let text = format!("Run {} on {instance} as {user}?\n\n{}", self.tool.name, describe(&plan.preview, 0));
-        let call = Digest::of_json(json!([call_id, arguments]));
-        let asked = std::time::Instant::now();
-        approval::obtain(self.asker, Question { text, binding: Digest::of([identity.key.0, call.0, shown.0]) }).await?;
-        if asked.elapsed() < ANSWER_AT_HAND {
-            return Ok(plan.action);
+        let instance = self.context.instance();
+        let text = format!("Run {} on {instance} as {user}?\n\n{}", self.tool.name, describe(preview, 0));
+        let binding = Digest::of([identity.key.0, request.digest.0, plan.0]);
+        approval::obtain(self.asker, Question { text, binding }).await
+    }
+}
+
+fn check_preview_id(request: &Request, plan: &Plan) -> Result<()> {
+    match &request.preview_id {
+        Some(id) if *id == request.id_of(plan) => Ok(()),
+        Some(id) if *id != request.id() => Err(conflict("What the preview read has changed since")),
+        _ if plan.classes.contains(&Class::Deploy) => {
+            Err(Error::invalid("This call needs the preview_id of its preview. Call it without confirm first."))
         }
-        // The instance may have moved on while the person was reading.
-        self.context.restart_deadline();
-        match run(self.tool, &self.context, arguments).await? {
-            Step::Plan(again) if digest(&again) == shown => Ok(again.action),
-            _ => Err(conflict("What was approved has changed since")),
-        }
+        _ => Ok(()),
     }
 }
 
@@ -164,14 +224,6 @@ fn digest(plan: &Plan) -> Digest {
 
 fn conflict(why: &str) -> Error {
     Code::Conflict.error(format!("{why}, so nothing was written. Preview the call again."))
-}
-
-fn preview(shown: Object, id: String) -> Output {
-    let mut json = Object::from_iter([("status".into(), "preview".into())]);
-    json.extend(shown);
-    json.insert("preview_id".into(), id.into());
-    json.insert("next".into(), "Nothing was written. To write, repeat the call with confirm: true.".into());
-    json.into()
 }
 
 /// A preview as indented lines.

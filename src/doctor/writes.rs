@@ -116,5 +116,7 @@ async fn write(p: &Probe, sys_id: Option<&str>, values: Value) -> Result<Row> {
     let (method, record) = sys_id.map_or((Method::POST, String::new()), |id| (Method::PATCH, format!("/{id}")));
     let fields = "sys_id,short_description,state,comments,sys_mod_count";
     let target = format!("/api/now/table/incident{record}?sysparm_display_value=all&sysparm_fields={fields}");
-    writer.submit(Request::new(method, target).json(&values)).await.map_err(|failure| failure.error)
+    #[expect(clippy::disallowed_methods, reason = "the checks look at what the instance does with a bare write")]
+    let sender = writer.unverified();
+    sender.submit(Request::new(method, target).json(&values)).await.map_err(|failure| failure.error)
 }

@@ -73,7 +73,7 @@ impl<'a> Elicitation<'a> {
             && let Some(Ok(answer)) = responses.get(FIELD).map(ElicitResult::deserialize)
             && (decision(&answer) == Decision::No || approvals.spend(state, &binding))
         {
-            return decision(&answer);
+            return if decision(&answer) == Decision::Yes { Decision::YesAlready } else { Decision::No };
         }
         let requests = [(FIELD.into(), InputRequest::Elicitation(ElicitRequest::new(form(question.text))))];
         let state = approvals.states.seal(&binding, LIFE);

@@ -110,9 +110,10 @@ impl ServerHandler for Handler {
                     operation.finish(None);
                     return Ok(question.into());
                 }
-                None => {
-                    (CallToolResult::structured_error(error.to_json()), Some(ErrorLabel::Tool(error.code.as_str())))
-                }
+                None => (
+                    CallToolResult::structured_error(crate::present::error(&error)),
+                    Some(ErrorLabel::Tool(error.code.as_str())),
+                ),
             },
         };
         if !speaks(&context, &ProtocolVersion::V_2025_06_18) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
-use servicenow::read::{Cell, Row, Select};
+use servicenow::read::{Row, Select};
 use servicenow::schema::{self, Column, Type, standard};
 use servicenow::session::Session;
 use servicenow::text::quoted;
@@ -244,17 +244,6 @@ impl Layout {
             record.insert("hidden_fields".into(), hidden.into());
         }
         record
-    }
-
-    /// One value as a result would show it, or an empty string.
-    pub fn show(field: &str, column: &Column, cell: Cell<'_>, clock: &Clock) -> String {
-        match Show::of(field, column) {
-            _ if cell.value.is_empty() => String::new(),
-            Show::Masked => MASK.into(),
-            Show::Time => clock::stored(cell.value).map_or_else(|| cell.value.into(), |at| clock.iso(at)),
-            Show::Label => cell.label().into(),
-            _ => cell.value.into(),
-        }
     }
 }
 

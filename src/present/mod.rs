@@ -3,11 +3,13 @@
 mod gaps;
 mod json;
 mod layout;
+mod outcome;
 mod size;
 
 pub use self::gaps::Gaps;
 pub use self::json::{json_head, json_len, lean, object};
 pub use self::layout::{Continuation, Layout};
+pub use self::outcome::{as_repeat, diff, error, identify, outcome, preview, status_name};
 pub use self::size::{MAX_RESULT_BYTES, fit};
 
 /// Shows control characters, so that text cannot hide itself in a terminal or take it over.

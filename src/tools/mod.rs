@@ -22,9 +22,10 @@ mod tool;
 mod toolset;
 mod transfer;
 mod update_sets;
-mod writing;
 
 use std::sync::LazyLock;
+
+pub use servicenow::write::job::Progress;
 
 pub use self::audience::Audience;
 pub use self::browser::api::{link_acts, page_target};
@@ -34,7 +35,7 @@ pub use self::parameters::{Kind, Parameter, Signature};
 pub use self::plan::{Action, Plan, Step, Target};
 pub use self::prompts::{PROMPTS, Prompt};
 pub use self::records::{Export, RestCall};
-pub use self::tool::{Context, Effect, Image, Output, Progress, Tool};
+pub use self::tool::{Context, Effect, Image, Output, Tool};
 pub use self::toolset::Toolset;
 use crate::gates::Class;
 

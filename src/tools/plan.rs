@@ -3,7 +3,7 @@
 use futures::future::BoxFuture;
 use serde_json::Value;
 use servicenow::error::Result;
-use servicenow::write::Writer;
+use servicenow::write::{self, Claim, Outcome, Write, Writer};
 
 use super::Output;
 use crate::Object;
@@ -28,18 +28,49 @@ pub struct Plan {
     pub action: Action,
 }
 
+type Work = Box<dyn FnOnce(Writer) -> BoxFuture<'static, Result<Outcome<Object>>> + Send>;
+
+/// What a plan does. Its outcome carries what the tool shows of the stored result.
 pub enum Action {
-    /// The result has a `status` of `done`, `partial`, `pending` or `already_done`.
-    Run(Box<dyn FnOnce(Writer) -> BoxFuture<'static, Result<Value>> + Send>),
-    /// The instance is already as asked, and this is the result.
-    AlreadyDone(Value),
+    Run {
+        claim: Claim,
+        work: Work,
+    },
+    /// The instance is already as asked.
+    AlreadyDone(Outcome<Object>),
 }
 
 impl Action {
-    pub fn run<F: Future<Output = Result<Value>> + Send + 'static>(
+    /// One write. `show` makes the tool's part of the result from what was stored.
+    pub fn new<W: Write + 'static>(write: W, show: impl FnOnce(&W, W::Stored) -> Object + Send + 'static) -> Self {
+        match write::repeat(&write) {
+            Some(earlier) => Self::AlreadyDone(earlier.map(|stored| show(&write, stored))),
+            None => Self::steps(write.claim(), async move |writer| {
+                Ok(write::run(&writer, &write).await?.map(|stored| show(&write, stored)))
+            }),
+        }
+    }
+
+    /// Several writes, or one with reads around it.
+    pub fn steps<F: Future<Output = Result<Outcome<Object>>> + Send + 'static>(
+        claim: Claim,
         work: impl FnOnce(Writer) -> F + Send + 'static,
     ) -> Self {
-        Self::Run(Box::new(|writer| Box::pin(work(writer))))
+        Self::Run { claim, work: Box::new(|writer| Box::pin(work(writer))) }
+    }
+
+    pub fn claim(&self) -> Claim {
+        match self {
+            Self::Run { claim, .. } => claim.clone(),
+            Self::AlreadyDone(_) => Claim::default(),
+        }
+    }
+
+    pub async fn carry_out(self, writer: Writer) -> Result<Outcome<Object>> {
+        match self {
+            Self::Run { work, .. } => work(writer).await,
+            Self::AlreadyDone(earlier) => Ok(earlier),
+        }
     }
 }
 
@@ -52,5 +83,12 @@ pub enum Step {
 impl From<Plan> for Step {
     fn from(plan: Plan) -> Self {
         Self::Plan(Box::new(plan))
+    }
+}
+
+/// The outcome of something that needs no gate, such as a job that an earlier call started.
+impl From<Outcome<Object>> for Step {
+    fn from(outcome: Outcome<Object>) -> Self {
+        Self::Answer(crate::present::outcome(outcome).into())
     }
 }

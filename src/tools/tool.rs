@@ -12,12 +12,10 @@ use serde_json::Value;
 use servicenow::error::{Error, Result};
 use servicenow::schema::Site;
 use servicenow::session::Session;
+use servicenow::write::job::Progress;
 
 use super::{Class, Local, Signature, Step, Toolset};
 use crate::Object;
-
-/// Hears how far long work has come: a percentage and a few words.
-pub type Progress = Arc<dyn Fn(f64, &str) + Send + Sync>;
 
 /// What a handler is given. It can read the instance, and nothing more.
 #[derive(Clone)]

@@ -126,9 +126,10 @@ async fn an_order_for_someone_else_is_verified() {
     );
 
     let ignored = world.user("employee").confirm("order_catalog_item", order.clone()).await.ok();
+    let why = "the instance does not let you order for others";
     assert_eq!(
         (&ignored["status"], &ignored["not_applied"]),
-        (&json!("partial"), &json!({"requested_for": {"sent": "Chris Okafor", "stored": "Erin Walsh"}}))
+        (&json!("partial"), &json!({"requested_for": {"sent": "Chris Okafor", "stored": "Erin Walsh", "why": why}}))
     );
     assert!(
         world.user("employee").confirm("order_catalog_item", order).await.error("E_CONFLICT").contains("for yourself")

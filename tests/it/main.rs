@@ -23,4 +23,5 @@ mod reference;
 mod running;
 mod settings;
 mod sign_in;
+mod write_edges;
 mod write_safety;

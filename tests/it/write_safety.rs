@@ -189,7 +189,7 @@ async fn after_a_lost_reply_the_outcome_is_read_and_nothing_is_sent_again() {
 #[tokio::test]
 async fn a_write_that_may_not_have_arrived_is_unknown_and_safe_to_repeat() {
     for write in writes() {
-        let world = World::with(EVERYTHING).await;
+        let world = World::with(&[EVERYTHING, &[("SNOWGATE_LANDING_TIME", "0")]].concat()).await;
         world.sim.inject(Fault::DisconnectBefore.on(write.request.0, write.request.1));
         write.confirm(&world).await.error("E_OUTCOME_UNKNOWN");
         world.sim.inject(Fault::Throttle { retry_after: Some(1) }.on(write.request.0, write.request.1));

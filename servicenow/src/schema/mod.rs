@@ -124,6 +124,14 @@ impl Schema {
 }
 
 impl Column {
+    /// The table that a reference or list points to.
+    pub fn reference(&self) -> Option<&str> {
+        match &self.kind {
+            Type::Reference(table) | Type::List(table) => Some(table),
+            _ => None,
+        }
+    }
+
     /// The choice that a caller means by its value, its label, its label without the number, or `P1`.
     pub fn choice(&self, field: &str, typed: &str) -> Result<&Choice> {
         let number = typed.trim().strip_prefix(['P', 'p']).filter(|_| field.ends_with("priority"));

@@ -4,10 +4,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::digest::random_id;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::session::{Session, reply};
 use crate::upstream::{Failure, Reply, Script};
-use crate::write::Writer;
+use crate::write::Sender;
 
 const COMPLETED: &str = "Script completed in scope ";
 const HISTORY: &str = "sys_script_execution_history.do?sys_id=";
@@ -20,7 +20,7 @@ const ERROR_STARTS: [&str; 5] = [
 ];
 
 /// What became of a script that was attempted.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ran {
     pub scope: String,
     pub output: Vec<String>,
@@ -83,7 +83,7 @@ fn judge(reply: Reply) -> Result<Ran, Failure> {
     }
     let refused = |why: &str| Err(Failure::not_run(Code::Acl.error(format!("The script was not run. {why}"))));
     match (reply.status.as_u16(), page.trim()) {
-        (302 | 403, _) => refused("This user needs the role admin or background_script_admin."),
+        (302, _) | (403, "") => refused("This user needs the role admin or background_script_admin."),
         (200, "") => refused("The instance did not recognise the UI session."),
         (200, text) if text.eq_ignore_ascii_case("not authorized") => {
             refused("The instance said \"not authorized\", as it does for the scope of a store application.")
@@ -133,7 +133,7 @@ async fn run_reading(session: &Session, source: String) -> Result<Ran> {
 /// Runs a script that prints awkward text and then fails, and names whatever is not as we expect.
 pub async fn test_scripts(session: &Session) -> Result<Vec<String>> {
     const TEXT: &str = "<BR/> &amp; {0} \"é\u{2028}\n";
-    let (source, mark) = Fixed(include_str!("scripts/self_test.js")).call(&serde_json::json!({"text": TEXT}));
+    let (source, mark) = Fixed(include_str!("scripts/self_test.js")).call(&Value::from_iter([("text", TEXT)]));
     let last_line = u32::try_from(source.lines().count() + 1).ok();
     let ran = run_reading(session, source + "\nsnowgateSelfTest();").await?;
     let printed: Value = result_of(&ran, &mark).unwrap_or_default();
@@ -153,30 +153,24 @@ pub async fn test_scripts(session: &Session) -> Result<Vec<String>> {
 }
 
 /// Runs a script, once. A script that throws has still run.
-pub async fn run_script(writer: &Writer, source: String, scope: &str) -> Result<Ran> {
-    let script = Script { source, scope: scope.into(), only_reads: false, timeout: writer.time_left() };
-    let outcome = writer.0.upstream.script(script).await;
+pub async fn run_script(sender: &Sender, source: String, scope: &str) -> Result<Ran, Failure> {
+    let script = Script { source, scope: scope.into(), only_reads: false, timeout: sender.time_left() };
+    let outcome = sender.upstream().script(script).await;
     // A wait for a review does not count against the call.
-    if writer.is_browser() {
-        writer.restart_deadline();
+    if sender.is_browser() {
+        sender.restart_deadline();
     }
-    writer
-        .settle(outcome.and_then(judge))
-        .await
-        .map_err(|failure| if failure.may_have_run { still_running(&failure.error) } else { failure.error })
+    sender.record(outcome.and_then(judge)).await
 }
 
-pub async fn write_by_script<T: DeserializeOwned>(writer: &Writer, script: Fixed, arguments: &Value) -> Result<T> {
+/// Runs one of our scripts that changes records. One that fails may have made part of its change.
+pub async fn write_by_script<T: DeserializeOwned>(
+    sender: &Sender,
+    script: Fixed,
+    arguments: &Value,
+) -> Result<T, Failure> {
     let (source, mark) = script.call(arguments);
-    result_of(&run_script(writer, source, "global").await?, &mark)
-}
-
-fn still_running(cause: &Error) -> Error {
-    Code::OutcomeUnknown.error(format!(
-        "The script was sent and may have run, or still be running. Do not send it again: its result will be in \
-         sys_script_execution_history. Cause: {}",
-        cause.message
-    ))
+    result_of(&run_script(sender, source, "global").await?, &mark).map_err(Failure::lost)
 }
 
 #[cfg(test)]

@@ -1,25 +1,38 @@
-//! What a reply really means. A 200 may be a hibernation page or half a list, and a 202 was thrown away.
+//! The one judge of replies, and the only code that reads the words of the instance's errors.
+//!
+//! A 200 may be a hibernation page or half a list, a 202 was thrown away, and a load balancer's 404 says nothing about
+//! the record. A reply is the instance's verdict only if it has the instance's shape.
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
 
-use crate::error::{Code, Error, Result};
+use crate::Object;
+use crate::error::{Cause, Code, Error, Result};
 use crate::text::brief;
 use crate::upstream::{Failure, Reply};
+
+const CANCELLED: &str = "Transaction cancelled";
+const REASON_BYTES: usize = 600;
+/// Where the routes put the reason for a refusal: the platform, the catalog, CI/CD, and scripted APIs.
+const REASONS: [&str; 10] = [
+    "/error/message",
+    "/error/detail",
+    "/result/errMsg",
+    "/result/error",
+    "/result/error/message",
+    "/result/error/detail",
+    "/result/status_message",
+    "/result/status_detail",
+    "/result/message",
+    "/result",
+];
 
 #[derive(Deserialize)]
 struct Envelope<T> {
     result: Option<T>,
-    error: Option<Complaint>,
+    error: Option<IgnoredAny>,
 }
-
-#[derive(Default, Deserialize)]
-struct Complaint {
-    message: Option<String>,
-    detail: Option<String>,
-}
-
-const CANCELLED: &str = "Transaction cancelled";
 
 /// The `result` of a reply that [`judge`] has passed.
 pub fn result<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
@@ -27,9 +40,11 @@ pub fn result<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
     match serde_json::from_str::<Envelope<T>>(std::str::from_utf8(&reply.body).unwrap_or_default()) {
         Ok(Envelope { result: Some(result), error: None }) => Ok(result),
         _ if says(reply, CANCELLED) => Err(cancelled()),
-        Ok(Envelope { error: Some(complaint), .. }) => {
-            Err(Code::Unavailable.error(format!("The instance reported a failure: {}", complaint.text())))
-        }
+        Ok(Envelope { result: None, error: None }) if !reply.has_transaction => Err(intermediary(reply)),
+        Ok(Envelope { error: Some(_), .. }) => Err(match reason(reply) {
+            Some(reason) => Code::Unavailable.error(format!("The instance reported a failure: {reason}")),
+            None => intermediary(reply),
+        }),
         _ => Err(Code::Unavailable.error("The instance's reply was cut short or not what its API sends. Try again.")),
     }
 }
@@ -37,48 +52,110 @@ pub fn result<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
 /// Passes a success, and turns anything else into an error that names its cause.
 pub fn judge(reply: Reply) -> Result<Reply, Failure> {
     let status = reply.status.as_u16();
-    let page = reply.content_type.starts_with("text/html");
-    if reply.status.is_success() && status != 202 && !page {
+    if reply.status.is_success() && status != 202 && !is_page(&reply) {
         return Ok(reply);
     }
-    let complaint = serde_json::from_slice::<Envelope<()>>(&reply.body).ok().and_then(|envelope| envelope.error);
-    let said = complaint.unwrap_or_default().text();
-    let unavailable = |why: &str| Code::Unavailable.error(why);
-    let error = match status {
-        _ if page && (says(&reply, "Instance Hibernating page") || says(&reply, "instance is hibernating")) => {
-            let why = "The instance is hibernating. Wake it by signing in at developer.servicenow.com, then try again.";
-            unavailable(why).with("hibernating", true)
-        }
-        202 => unavailable("The instance is too busy and discarded the request. Try again shortly."),
-        200..=299 => {
-            let why = "The instance sent a web page instead of data. It may be down for maintenance or behind a sign-in page.";
-            return Err(Failure::lost(unavailable(why)));
-        }
-        300..=399 => unavailable("The instance redirected the request, perhaps to a sign-in page. Check its address."),
-        401 => Code::Unauthorized.error("The instance did not accept the sign-in. Sign in again."),
-        403 if said.contains("Data Policy") || said.contains("Business Rule") || said.contains("Error during") => {
-            Code::Refused.error(format!("The instance refused the write. {said}"))
-        }
-        403 => Code::Acl.error(format!("The instance does not allow this user to do that. {said}").trim_end()),
-        404 => Code::NotFound.error("The record is missing, or not visible to you."),
-        400 if said.starts_with("Invalid table") || said.contains("does not represent any resource") => {
-            Code::NotFound.error(format!("This instance has no such table or API. {said}"))
+    if is_page(&reply) && (says(&reply, "Instance Hibernating page") || says(&reply, "instance is hibernating")) {
+        let why = "The instance is hibernating. Wake it by signing in at developer.servicenow.com, then try again.";
+        return Err(Failure::not_run(
+            Code::Unavailable.error(why).because(Cause::Hibernating).with("hibernating", true),
+        ));
+    }
+    // The instance sends these without its usual shape, and whoever sends them has passed nothing on.
+    let not_run = match status {
+        202 if !is_page(&reply) => {
+            Code::Unavailable.error("The instance is too busy and discarded the request. Try again shortly.")
         }
         413 | 414 => Code::TooLarge.error("The request is too large for the instance. Shorten the query or values."),
-        429 => match reply.retry_after {
-            Some(wait) => Code::RateLimited
-                .error(format!("The instance is limiting requests. Try again in {wait} seconds."))
-                .with("retry_after", wait),
-            None => Code::RateLimited.error("The instance is too busy. Try again in a few seconds."),
-        },
-        400..=499 => Error::invalid(format!("The instance rejected the request with HTTP {status}. {said}").trim_end()),
-        _ if said.contains(CANCELLED) => return Err(Failure::lost(cancelled())),
+        429 => throttled(&reply),
         _ => {
-            let why = format!("The instance is unavailable (HTTP {status}). Try again later. {said}");
-            return Err(Failure::lost(unavailable(why.trim_end())));
+            return Err(match reason(&reply) {
+                _ if status == 408 => Failure::lost(intermediary(&reply)),
+                Some(reason) if reply.status.is_client_error() => Failure::not_run(refusal(status, &reason)),
+                Some(reason) if reason.contains(CANCELLED) => Failure::lost(cancelled()),
+                Some(reason) if reply.status.is_server_error() => {
+                    let why = format!("The instance is unavailable (HTTP {status}). Try again later. {reason}");
+                    Failure::lost(Code::Unavailable.error(why.trim_end()))
+                }
+                _ => Failure::lost(intermediary(&reply)),
+            });
         }
     };
-    Err(Failure::not_run(error))
+    Err(Failure::not_run(not_run))
+}
+
+/// The reason that the instance gives, perhaps empty. `None` if the reply does not have the instance's shape.
+fn reason(reply: &Reply) -> Option<String> {
+    if is_page(reply) {
+        return None;
+    }
+    let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+    // Other gateways also send `error.message`, but with keys of their own beside it.
+    let has_only_our_keys = |error: &Object| error.keys().all(|key| key == "message" || key == "detail");
+    let is_platform_error = body["status"] == "failure" || body["error"].as_object().is_some_and(has_only_our_keys);
+    if !is_platform_error && body.get("result").is_none() && !reply.has_transaction {
+        return None;
+    }
+    let texts = REASONS.iter().filter_map(|place| body.pointer(place)?.as_str()).map(str::trim);
+    let mut texts: Vec<_> = texts.filter(|text| !text.is_empty()).collect();
+    texts.dedup();
+    let said = match texts[..] {
+        [] if !is_platform_error => String::from_utf8_lossy(&reply.body).into_owned(),
+        _ => texts.join(": "),
+    };
+    Some(brief(&said.split_whitespace().collect::<Vec<_>>().join(" "), REASON_BYTES))
+}
+
+fn refusal(status: u16, reason: &str) -> Error {
+    let refused = || Code::Refused.error(format!("The instance refused the write. {reason}"));
+    match status {
+        401 => Code::Unauthorized.error("The instance did not accept the sign-in. Sign in again."),
+        403 if reason.contains("Data Policy") => match reason.split_once("mandatory:") {
+            Some((_, labels)) => {
+                refused().because(Cause::MandatoryFields(labels.split(',').map(|label| label.trim().into()).collect()))
+            }
+            None => refused(),
+        },
+        403 if reason.contains("Business Rule") => refused(),
+        403 if reason.contains("Error during") => refused().because(Cause::InsertFailed),
+        403 => Code::Acl.error(format!("The instance does not allow this user to do that. {reason}").trim_end()),
+        404 if reason.is_empty() || reason.starts_with("No Record found") => {
+            Code::NotFound.error("The record is missing, or not visible to you.")
+        }
+        404 => Code::NotFound.error(format!("The instance did not find it. {reason}")),
+        400 if reason.starts_with("Invalid table") || reason.contains("does not represent any resource") => {
+            Code::NotFound.error(format!("This instance has no such table or API. {reason}"))
+        }
+        _ => Error::invalid(format!("The instance rejected the request with HTTP {status}. {reason}").trim_end()),
+    }
+}
+
+fn throttled(reply: &Reply) -> Error {
+    let who = if is_page(reply) { "Something in front of the instance" } else { "The instance" };
+    match reply.retry_after {
+        Some(wait) => Code::RateLimited
+            .error(format!("{who} is limiting requests. Try again in {wait} seconds."))
+            .with("retry_after", wait),
+        None => Code::RateLimited.error(format!("{who} is too busy. Try again in a few seconds.")),
+    }
+}
+
+fn intermediary(reply: &Reply) -> Error {
+    let status = reply.status.as_u16();
+    let what = match status {
+        200..=299 if is_page(reply) => "a web page instead of data, as for maintenance or a sign-in".into(),
+        300..=399 => "a redirect, perhaps to a sign-in page".into(),
+        _ => format!("HTTP {status}"),
+    };
+    let why = format!(
+        "Something in front of the instance, such as a load balancer or proxy, answered with {what}. The reply is not \
+         ServiceNow's. Try again, and if it lasts, check the instance's address and that proxy."
+    );
+    Code::Unavailable.error(why).because(Cause::Intermediary)
+}
+
+fn is_page(reply: &Reply) -> bool {
+    reply.content_type.starts_with("text/html")
 }
 
 fn says(reply: &Reply, words: &str) -> bool {
@@ -87,11 +164,4 @@ fn says(reply: &Reply, words: &str) -> bool {
 
 fn cancelled() -> Error {
     Code::Timeout.error("The instance cancelled the request because it ran too long. Narrow the query.")
-}
-
-impl Complaint {
-    fn text(&self) -> String {
-        let parts: Vec<_> = [&self.message, &self.detail].into_iter().flatten().map(|part| part.trim()).collect();
-        brief(&parts.join(": ").split_whitespace().collect::<Vec<_>>().join(" "), 600)
-    }
 }

@@ -127,6 +127,8 @@ pub struct Reply {
     pub total_count: Option<u64>,
     /// `Retry-After`, in seconds.
     pub retry_after: Option<u64>,
+    /// It has an `X-Transaction-ID`, which the instance puts on what it has handled.
+    pub has_transaction: bool,
     pub cookies: Cookies,
     pub body: Bytes,
 }

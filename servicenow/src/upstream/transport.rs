@@ -169,6 +169,7 @@ async fn receive(
         content_type: text(CONTENT_TYPE.as_str()).unwrap_or_default().to_ascii_lowercase(),
         total_count: number("x-total-count"),
         retry_after: number(RETRY_AFTER.as_str()),
+        has_transaction: headers.contains_key("x-transaction-id"),
         cookies: Cookies::default(),
         body,
     };

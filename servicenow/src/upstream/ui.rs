@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::{Body, Failure, Reply, Request, Upstream};
 use crate::error::Code;
+use crate::session::reply;
 
 /// Undocumented. It answers with the session's cookies and its token against forged requests.
 const OPEN: &str = "/api/now/sg/impersonation/session";
@@ -79,7 +80,7 @@ pub async fn upload(upstream: &dyn Upstream, document: &str, timeout: Duration) 
     post(upstream, "/sys_upload.do", timeout, form).await
 }
 
-/// Posts the form, once. If the instance refuses to open a session, the reply is that refusal.
+/// Posts the form, once.
 async fn post(
     upstream: &(impl Upstream + ?Sized),
     page: &str,
@@ -92,10 +93,11 @@ async fn post(
     let opened = upstream.send(open).await.map_err(|failure| Failure::not_run(failure.error))?;
     let Ok(Opened { token }) = serde_json::from_slice(&opened.body) else {
         let status = opened.status.as_u16();
-        if matches!(status, 401 | 429) {
-            return Ok(opened);
-        }
-        let code = if opened.status.is_client_error() { Code::Acl } else { Code::Unavailable };
+        let code = match reply::judge(opened).map_err(|failure| failure.error) {
+            Err(error) if error.is_denial() => Code::Acl,
+            Err(error) => return Err(Failure::not_run(error)),
+            Ok(_) => Code::Unavailable,
+        };
         return Err(Failure::not_run(code.error(format!(
             "The instance opened no UI session for this sign-in (HTTP {status}), which scripts and imports need. \
              Nothing was run. `snowgate doctor` can tell more."

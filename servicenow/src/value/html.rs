@@ -52,6 +52,33 @@ fn render(html: &str) -> String {
     lines.collect::<Vec<_>>().join("\n").trim().into()
 }
 
+/// Whether two documents have the same words and the same elements with the same attributes. The instance tidies HTML
+/// as it stores it: it closes and adds structural tags, and respells quotes, entities and blanks.
+pub fn is_same_when_tidied(a: &str, b: &str) -> bool {
+    essence(a) == essence(b)
+}
+
+fn essence(html: &str) -> Vec<String> {
+    const STRUCTURAL: [&[u8]; 5] = [b"html", b"head", b"body", b"tbody", b"p"];
+    let mut parts = Vec::new();
+    for token in html5gum::Tokenizer::new(html).flatten() {
+        match token {
+            html5gum::Token::String(text) => {
+                parts.extend(String::from_utf8_lossy(&text).split_whitespace().map(String::from));
+            }
+            html5gum::Token::StartTag(tag) if !(STRUCTURAL.contains(&&tag.name[..]) && tag.attributes.is_empty()) => {
+                parts.push(format!("<{}", String::from_utf8_lossy(&tag.name)));
+                for (name, value) in &tag.attributes {
+                    let value = String::from_utf8_lossy(value).replace(' ', "");
+                    parts.push(format!("{}={}", String::from_utf8_lossy(name), value.trim_end_matches(';')));
+                }
+            }
+            _ => {}
+        }
+    }
+    parts
+}
+
 #[cfg(test)]
 mod tests {
     use super::to_text;

@@ -99,6 +99,23 @@ pub fn times_of<'a>(row: &'a Row, field: &str, author: &str, text: &str) -> Vec<
     found.into_iter().map(|header| header.shown).collect()
 }
 
+/// How many entries are exactly `text`, whether or not their headers can be read.
+pub fn count(row: &Row, field: &str, text: &str) -> usize {
+    let history = row.get(field).map_or("", |cell| cell.display);
+    if header(history, 0).is_some() {
+        return times_of(row, field, "", text).len();
+    }
+    // An entry is then one line of header, the text, and a blank line.
+    let plain = |text: &str| text.trim().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+    let history = format!("\n\n{}\n\n", plain(history));
+    let entry = format!("\n{}\n", plain(text));
+    let is_whole_entry = |(at, _): &(usize, &str)| {
+        let before_header = history[..*at].rsplit_once('\n').map_or("", |(before, _)| before);
+        before_header.ends_with('\n') && history[at + entry.len()..].starts_with('\n')
+    };
+    history.match_indices(&entry).filter(is_whole_entry).count()
+}
+
 /// `[code]…[/code]` wraps HTML, which is turned into text.
 pub fn readable(text: &str) -> String {
     let mut pieces = text.split("[code]");

@@ -59,6 +59,9 @@ impl Asker for Terminal {
         if let Some(bar) = self.bar.get() {
             bar.finish_and_clear();
         }
-        if self.approved || confirm(question.text, "Approve?".into()).await { Decision::Yes } else { Decision::No }
+        if self.approved {
+            return Decision::YesAlready;
+        }
+        if confirm(question.text, "Approve?".into()).await { Decision::Yes } else { Decision::No }
     }
 }

@@ -150,14 +150,16 @@ impl Directory {
         let client = json!({"name": name, "type": "client", "active": "true", "client_secret": secrets.client_secret});
         // Without display values, an encrypted field is silently not saved.
         let target = "/api/now/table/oauth_entity?sysparm_input_display_value=true&sysparm_fields=sys_id,client_id";
-        let made: Value = writer.submit(Request::new(Verb::POST, target).json(&client)).await.map_err(|failure| {
+        #[expect(clippy::disallowed_methods, reason = "the client is proven by signing in with it")]
+        let sender = writer.unverified();
+        let made: Value = sender.submit(Request::new(Verb::POST, target).json(&client)).await.map_err(|failure| {
             format!("registering an OAuth client failed, which takes the oauth_admin role ({})", failure.error.message)
         })?;
         let [sys_id, client_id] = ["sys_id", "client_id"].map(|field| made[field].as_str().unwrap_or_default());
         let entry = Entry { auth: Method::PasswordGrant, client_id: client_id.into(), ..draft.entry.clone() };
         if !oauth::password_grant(&self.transport, &entry, &mut secrets).await.unwrap_or(false) {
             let removed =
-                writer.send(Request::new(Verb::DELETE, format!("/api/now/table/oauth_entity/{sys_id}"))).await;
+                sender.send(Request::new(Verb::DELETE, format!("/api/now/table/oauth_entity/{sys_id}"))).await;
             let left = if removed.is_ok() { String::new() } else { format!(" (delete the unused client {name})") };
             return Err(format!("the instance refuses the password grant{left}"));
         }

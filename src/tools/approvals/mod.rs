@@ -10,13 +10,15 @@ use servicenow::read::{self, Locator, Row, Select};
 use servicenow::session::Session;
 use servicenow::text::{brief, quoted, same};
 use servicenow::value::clock::Clock;
+use servicenow::write::Given;
 
 use super::catalog::variables::variables;
 use super::shared::{Filters, Paging, update_plan};
-use super::writing::{Given, Update, identify};
 use super::{Class, Context, Effect, Plan, Tool};
 use crate::Object;
+use crate::present::identify;
 use crate::present::{Gaps, Layout, lean};
+use crate::tools::shared::prepare_update;
 
 const TABLE: &str = "sysapproval_approver";
 const PENDING: &str = "requested";
@@ -125,9 +127,8 @@ async fn decide(cx: Context, args: DecideArgs) -> Result<Plan> {
     let mut given = Given::default();
     given.set("state", Some(state));
     given.set("comments", args.comment);
-    let update =
-        Update::prepare(&cx, TABLE, approval.sys_id(), given, Layout::standard(TABLE, &["sysapproval", "state"]))
-            .await?;
+    let layout = Layout::standard(TABLE, &["sysapproval", "state"]);
+    let update = prepare_update(&cx, TABLE, approval.sys_id(), given, &layout).await?;
     // The instance would let a decision be overwritten, or a cancelled approval be decided.
     if ![PENDING, state].contains(&update.before.value("state")) {
         let now = update.before.label("state");
@@ -135,7 +136,7 @@ async fn decide(cx: Context, args: DecideArgs) -> Result<Plan> {
             Code::Conflict.error(format!("That approval is no longer open: it is '{now}'. Nothing was written."))
         );
     }
-    let mut plan = update_plan(&cx, update).await?;
+    let mut plan = update_plan(&cx, update, layout).await?;
     plan.preview.insert("for".into(), about(&approval, &cx.identity().await?.clock).into());
     Ok(plan)
 }

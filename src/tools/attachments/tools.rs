@@ -1,25 +1,20 @@
 //! A record's files: listing, reading and adding them.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
 
-use super::api::{Content, Upload, attachment, attachment_content, attachments, picture_type};
+use super::api::{attachment, attachment_content, attachments, picture_type};
 use crate::present::{json_head, lean};
-use crate::tools::shared::classes_of;
 use crate::tools::shared::subject::subject;
-use crate::tools::{Action, Class, Context, Effect, Image, Output, Plan, Target, Tool};
+use crate::tools::{Class, Context, Effect, Image, Output, Tool};
 
 const MOST_LISTED: usize = 100;
 const PAGE_BYTES: usize = 40_000;
 const LARGEST_TEXT: u64 = 20 << 20;
 /// As Base64 it is then within the 5 MB that model providers take.
 const LARGEST_PICTURE: usize = 3_500_000;
-/// As Base64 it is then within a request's limit.
-const LARGEST_UPLOAD: usize = 2 << 20;
 const ELSEWHERE: &str = "Open its url, or use `snowgate attachment get`.";
 
 pub fn tools() -> Vec<Tool> {
@@ -30,7 +25,7 @@ pub fn tools() -> Vec<Tool> {
             "upload_attachment",
             "Attach a file of up to 2 MiB to a record.",
             Effect::Add(&[Class::Write, Class::Code]),
-            upload,
+            super::upload::upload,
         ),
     ]
 }
@@ -112,55 +107,4 @@ async fn read(cx: Context, args: ReadArgs) -> Result<Output> {
             .then(|| ("incomplete".into(), json!({"text": "it is not all UTF-8; other bytes are shown as \u{fffd}"}))),
     );
     Ok(result.into())
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct UploadArgs {
-    /// Number, sys_id or link
-    number: String,
-    /// If it is no ticket
-    table: Option<String>,
-    file_name: String,
-    /// The content, if it is text
-    text: Option<String>,
-    /// Any other content
-    base64: Option<String>,
-    allow_duplicate: Option<bool>,
-}
-
-async fn upload(cx: Context, args: UploadArgs) -> Result<Plan> {
-    // Only the command line can name a file, so no assistant can send one from the user's disk.
-    let content = match (args.text, args.base64, cx.local.as_ref().and_then(|local| local.file.clone())) {
-        (Some(text), None, None) => Content::Bytes(text.into()),
-        (None, Some(encoded), None) => Content::Bytes(decode(&encoded)?.into()),
-        (None, None, Some(path)) => Content::File(path),
-        _ => return Err(Error::invalid("Give the content as either text or base64.")),
-    };
-    if matches!(&content, Content::Bytes(bytes) if bytes.len() > LARGEST_UPLOAD) {
-        return Err(Code::TooLarge.error(
-            "The file is larger than 2 MiB. Attach it on the record's page, or with `snowgate attachment put`.",
-        ));
-    }
-    let record = subject(&cx, args.table.as_deref(), &args.number).await?;
-    let table = record.table.clone();
-    // A file on a configuration record, such as a data source or a library, is part of that configuration.
-    let (classes, upload) =
-        futures::try_join!(classes_of(&cx, &table), Upload::prepare(&cx, record, &args.file_name, content))?;
-    let earlier = upload.repeated(&cx).await?.filter(|_| args.allow_duplicate != Some(true));
-    Ok(Plan {
-        classes,
-        target: Target { table, record: upload.record.sys_id.clone(), fields: vec!["sys_attachment".into()] },
-        preview: upload.preview(),
-        basis: upload.record.sys_id.as_str().into(),
-        action: earlier.map_or_else(|| Action::run(|writer| upload.run(writer)), Action::AlreadyDone),
-    })
-}
-
-/// Takes it wrapped in lines, unpadded, URL-safe or as a `data:` address.
-fn decode(encoded: &str) -> Result<Vec<u8>> {
-    let bare = encoded.split_once(";base64,").map_or(encoded, |(_, data)| data);
-    let plain = bare.split_whitespace().collect::<String>().replace('-', "+").replace('_', "/");
-    STANDARD_NO_PAD
-        .decode(plain.trim_end_matches('='))
-        .map_err(|cause| Error::invalid(format!("base64 is not valid Base64: {cause}")))
 }

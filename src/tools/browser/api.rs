@@ -9,8 +9,7 @@ use servicenow::query::Term;
 use servicenow::read::{self, Row, Select};
 use servicenow::schema;
 use servicenow::session::Session;
-use servicenow::upstream::{Failure, PageAction};
-use servicenow::write::Writer;
+use servicenow::upstream::PageAction;
 
 /// Pages that are no table's, and only show something.
 const PLAIN_PAGES: [&str; 6] = ["home", "navpage", "nav_to", "$flow-designer", "kb_view", "$pa_dashboard"];
@@ -157,11 +156,4 @@ async fn is_described(session: &Session, name: &str) -> Result<bool> {
         Err(error) if error.is_denial() => Ok(false),
         schema => Ok(schema?.source == servicenow::schema::Source::Instance),
     }
-}
-
-/// Acts on a page, once.
-pub async fn act(writer: &Writer, action: PageAction) -> Result<Value, Failure> {
-    let outcome = writer.upstream().page(action, true, writer.time_left()).await;
-    writer.restart_deadline();
-    outcome
 }

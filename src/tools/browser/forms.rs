@@ -5,20 +5,22 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
 use servicenow::error::{Code, Error, Result};
 use servicenow::read::{Cell, Row};
 use servicenow::schema::{self, Type};
 use servicenow::session::Session;
 use servicenow::text::{brief, quoted, same, suggestion};
+use servicenow::upstream::Failure;
 use servicenow::upstream::PageAction;
 use servicenow::value;
 use servicenow::value::secrets::{MASK, mask_xml};
-use servicenow::write::Writer;
+use servicenow::write::{Claim, Comparison, Earlier, Sender, Shortfall, Verdict, Write};
 
-use super::api::{Form, FormField, act, behind, form};
-use super::{SAVES, page_classes, unsure};
+use super::api::{Form, FormField, behind, form};
+use super::{SAVES, page_classes};
 use crate::Object;
-use crate::present::{Layout, object};
+use crate::present::object;
 use crate::tools::{Action, Context, Plan, Target};
 
 const LONGEST_VALUE: usize = 2000;
@@ -79,7 +81,7 @@ impl Seen {
                 column.kind = Type::Secret;
             }
             let cell = saved.unwrap_or(Cell { value: &field.value, display: &field.label, link: "" });
-            let shown = Layout::show(name, &column, cell, &identity.clock);
+            let shown = value::shown(name, &column, cell, &identity.clock);
             (name.clone(), if name == "payload" { mask_xml(&shown) } else { shown }.into())
         };
         Ok(Self { shown: form.fields.iter().map(show).collect(), form, stored })
@@ -155,7 +157,7 @@ pub async fn set_form_field(cx: Context, SetArgs { field, value, clear, page }: 
     let (name, state) = seen.field(&cx, &field).await?;
     let column = schema::of(&cx, &seen.form.table).await?.get(name).cloned().unwrap_or_default();
     let sample = Cell { value: "x", ..Cell::default() };
-    if Layout::show(name, &column, sample, &cx.identity().await?.clock) == MASK {
+    if value::shown(name, &column, sample, &cx.identity().await?.clock) == MASK {
         return Err(Code::Disabled.error(format!("{name} holds a secret. The user must type it themselves.")));
     }
     if state.read_only {
@@ -173,20 +175,20 @@ pub async fn set_form_field(cx: Context, SetArgs { field, value, clear, page }: 
     let mut preview = seen.identity();
     preview.insert("changes".into(), json!({name: {"before": seen.shown[name], "after": label}}));
     let refers = matches!(column.kind, Type::Reference(_) | Type::List(_));
-    let action =
-        PageAction::SetField { page, field: name.clone(), value: value.clone(), label: refers.then_some(label) };
-    let (classes, target, mut result, name) =
-        (page_classes(&cx, &action).await?, seen.target([name]), preview.clone(), name.clone());
-    let action = Action::run(async move |writer| {
-        let now = FormField::of(&act(&writer, action).await.map_err(unsure)?);
-        result.shift_insert(0, "status".into(), if now.value == value { "done" } else { "partial" }.into());
-        if now.value != value {
-            result.shift_remove("changes");
-            result
-                .insert("not_applied".into(), json!({name: format!("The form holds {} instead.", quoted(&now.value))}));
+    let action = PageAction::SetField {
+        page: page.clone(),
+        field: name.clone(),
+        value: value.clone(),
+        label: refers.then_some(label),
+    };
+    let (classes, target) = (page_classes(&cx, &action).await?, seen.target([name]));
+    let mut shown = preview.clone();
+    let action = Action::new(SetField { action, page, field: name.clone(), value }, move |set, now| {
+        if now.value != set.value {
+            shown.shift_remove("changes");
         }
-        result.insert("next".into(), "The form is not saved. run_ui_action with save does that.".into());
-        Ok(result.into())
+        shown.insert("next".into(), "The form is not saved. run_ui_action with save does that.".into());
+        shown
     });
     Ok(Plan { classes, target, preview, basis: Value::Null, action })
 }
@@ -203,39 +205,115 @@ pub async fn run_ui_action(cx: Context, ActionArgs { name, accept_dialogs, page 
         ("accepts_dialogs", accept_dialogs.into()),
         ("unsaved", unsaved.into()),
     ]));
-    let action = Action::run(async move |writer| {
-        act(&writer, action).await.map_err(unsure)?;
-        let mut result = seen.identity();
-        let (status, rest) = match saved(&writer, &seen).await.filter(|_| saves) {
-            Some(lost) if lost.is_empty() => ("done", None),
-            Some(lost) => ("partial", Some(("not_applied", lost.into()))),
-            None => {
-                let next = "The page was told to run the action, which does not show that it did. It may be waiting at a \
-                            dialog or a mandatory field. Read the record or the form before going on.";
-                ("pending", Some(("next", next.into())))
-            }
-        };
-        result.shift_insert(0, "status".into(), status.into());
-        result.extend(rest.map(|(key, value)| (key.into(), value)));
-        Ok(result.into())
-    });
+    let action = Action::new(UiAction { action, saves, seen }, |run, _| run.seen.identity());
     Ok(Plan { classes, target, preview, basis: Value::Null, action })
 }
 
-/// Once the stored record has changed, the edits that it still lacks.
-async fn saved(writer: &Writer, seen: &Seen) -> Option<Object> {
-    let (before, edits) = (seen.stored.as_ref()?, seen.unsaved());
-    for pause in SAVE_PAUSES_MS.into_iter().filter(|_| !edits.is_empty()) {
-        tokio::time::sleep(Duration::from_millis(pause)).await;
-        let now = behind(writer, &seen.form).await.ok()??;
-        if now.value("sys_mod_count") != before.value("sys_mod_count") {
-            // A journal field stores no value, and shows its entries.
-            let noted = |name: &str| {
-                now.value(name).is_empty() && now.label(name) != before.label(name) && !now.label(name).is_empty()
-            };
-            let lost = edits.into_iter().filter(|name| !seen.form.fields[*name].is_stored(name, &now) && !noted(name));
-            return Some(lost.map(|name| (name.clone(), json!("The saved record holds another value."))).collect());
-        }
+struct SetField {
+    action: PageAction,
+    page: Option<String>,
+    field: String,
+    value: String,
+}
+
+impl Write for SetField {
+    type Answer = Value;
+    type Stored = FormField;
+
+    const IF_UNKNOWN: &'static str = "Read the form before trying again.";
+
+    fn claim(&self) -> Claim {
+        Claim::default()
     }
-    None
+
+    /// Setting a field again changes nothing.
+    fn earlier(&self) -> Earlier<FormField> {
+        Earlier::None
+    }
+
+    async fn send(&self, sender: &Sender) -> Result<Value, Failure> {
+        sender.act(self.action.clone()).await
+    }
+
+    async fn read_back(&self, session: &Session, answer: Option<Value>) -> Result<Option<FormField>> {
+        if let Some(state) = answer {
+            return Ok(Some(FormField::of(&state)));
+        }
+        let now = form(session, self.page.as_deref()).await?.fields.swap_remove(&self.field);
+        Ok(now.filter(|now| now.value == self.value))
+    }
+
+    fn compare(&self, now: &FormField) -> Verdict {
+        let mut comparison = Comparison::default();
+        if now.value != self.value {
+            let why = "the form holds another value, perhaps from a client script";
+            comparison.missed(&self.field, Shortfall::of_value(&self.value, Some(&now.value), why));
+        }
+        Verdict::Applied(comparison)
+    }
+}
+
+struct UiAction {
+    action: PageAction,
+    saves: bool,
+    seen: Seen,
+}
+
+impl UiAction {
+    /// The stored record, once a save has changed it.
+    async fn saved(&self, session: &Session) -> Option<Row> {
+        let before = self.seen.stored.as_ref().filter(|_| self.saves && !self.seen.unsaved().is_empty())?;
+        for pause in SAVE_PAUSES_MS {
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+            let now = behind(session, &self.seen.form).await.ok()??;
+            if now.value("sys_mod_count") != before.value("sys_mod_count") {
+                return Some(now);
+            }
+        }
+        None
+    }
+}
+
+impl Write for UiAction {
+    type Answer = Value;
+    /// Absent where nothing shows yet that the action ran.
+    type Stored = Option<Row>;
+
+    const IF_UNKNOWN: &'static str = "Read the record or the form before trying again.";
+
+    fn claim(&self) -> Claim {
+        let content = Digest::of_json(json!([self.action, self.seen.form.sys_id, self.seen.shown]));
+        Claim { content: Some(content), record: Some(self.seen.form.sys_id.clone()) }
+    }
+
+    /// Running an action again is the caller's own choice.
+    fn earlier(&self) -> Earlier<Option<Row>> {
+        Earlier::None
+    }
+
+    async fn send(&self, sender: &Sender) -> Result<Value, Failure> {
+        sender.act(self.action.clone()).await
+    }
+
+    async fn read_back(&self, session: &Session, answer: Option<Value>) -> Result<Option<Option<Row>>> {
+        let saved = self.saved(session).await;
+        Ok((answer.is_some() || saved.is_some()).then_some(saved))
+    }
+
+    fn compare(&self, saved: &Option<Row>) -> Verdict {
+        let Some((before, now)) = self.seen.stored.as_ref().zip(saved.as_ref()) else {
+            let next = "The page was told to run the action, which does not show that it did. It may be waiting at a \
+                        dialog or a mandatory field. Read the record or the form before going on.";
+            return Verdict::Pending(next.into());
+        };
+        let mut comparison = Comparison::default();
+        for name in self.seen.unsaved() {
+            // A journal field stores no value, and shows its entries.
+            let is_noted = now.value(name).is_empty() && !["", before.label(name)].contains(&now.label(name));
+            if !self.seen.form.fields[name].is_stored(name, now) && !is_noted {
+                comparison.missed(name, Shortfall::new("the saved record holds another value"));
+            }
+        }
+        Verdict::Applied(comparison)
+    }
 }

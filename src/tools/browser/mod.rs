@@ -4,10 +4,9 @@ pub mod api;
 mod forms;
 mod pages;
 
-use servicenow::error::{Error, Result};
+use servicenow::error::Result;
 use servicenow::session::Session;
-use servicenow::upstream::{Failure, PageAction};
-use servicenow::write::outcome_unknown;
+use servicenow::upstream::PageAction;
 
 use self::api::{form, link_acts, page_target};
 use super::shared::classes_of;
@@ -59,9 +58,4 @@ pub async fn page_classes(session: &Session, action: &PageAction) -> Result<Vec<
                 .collect()
         }
     })
-}
-
-fn unsure(failure: Failure) -> Error {
-    let failed = failure.error.code == servicenow::error::Code::CommandFailed;
-    if failure.may_have_run && !failed { outcome_unknown(&failure.error) } else { failure.error }
 }

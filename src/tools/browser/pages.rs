@@ -6,10 +6,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use servicenow::error::{Code, Result};
+use servicenow::session::Session;
+use servicenow::upstream::Failure;
 use servicenow::upstream::PageAction;
+use servicenow::write::{self, Claim, Comparison, Earlier, Sender, Verdict, Write};
 
-use super::api::{act, look, page_target};
-use super::{page_classes, unsure};
+use super::api::{look, page_target};
+use super::page_classes;
 use crate::present::object;
 use crate::tools::{Action, Context, Image, Output, Plan, Step, Target};
 
@@ -34,23 +37,52 @@ pub async fn navigate(cx: Context, NavigateArgs { url, new_tab, discard_unsaved 
     let action = PageAction::Navigate { target, new_tab: new_tab.unwrap_or(false), discard_unsaved };
     let classes = page_classes(&cx, &action).await?;
     let preview = object([("open", json!(wanted)), ("discards_unsaved_edits", discard_unsaved.into())]);
-    let arrived = move |page: Value| {
+    let show = |page: Value| object([("url", page["url"].clone()), ("title", page["title"].clone())]);
+    let navigation = Navigation { action, wanted };
+    if classes.is_empty() {
+        let page = look(&cx, navigation.action.clone()).await?;
+        return Ok(write::observe(&cx, &navigation, page).await?.map(show).into());
+    }
+    let action = Action::new(navigation, move |_, page| show(page));
+    Ok(Plan { classes, target: Target::default(), preview, basis: Value::Null, action }.into())
+}
+
+struct Navigation {
+    action: PageAction,
+    wanted: String,
+}
+
+impl Write for Navigation {
+    type Answer = Value;
+    type Stored = Value;
+
+    const IF_UNKNOWN: &'static str = "Look at the page before trying again.";
+
+    fn claim(&self) -> Claim {
+        Claim::default()
+    }
+
+    fn earlier(&self) -> Earlier<Value> {
+        Earlier::None
+    }
+
+    async fn send(&self, sender: &Sender) -> Result<Value, Failure> {
+        sender.act(self.action.clone()).await
+    }
+
+    async fn read_back(&self, _: &Session, page: Option<Value>) -> Result<Option<Value>> {
+        Ok(page)
+    }
+
+    fn compare(&self, page: &Value) -> Verdict {
         let elsewhere =
             "The browser shows another address. The instance may have redirected it, or unsaved edits kept the page.";
-        let note = json!((page["url"] != wanted).then_some(elsewhere));
-        let status = if note.is_null() { "done" } else { "pending" };
-        Value::from(object([
-            ("status", status.into()),
-            ("url", page["url"].clone()),
-            ("title", page["title"].clone()),
-            ("next", note),
-        ]))
-    };
-    if classes.is_empty() {
-        return Ok(Step::Answer(arrived(look(&cx, action).await?).into()));
+        if page["url"] == self.wanted {
+            Verdict::Applied(Comparison::default())
+        } else {
+            Verdict::Pending(elsewhere.into())
+        }
     }
-    let action = Action::run(async move |writer| act(&writer, action).await.map(arrived).map_err(unsure));
-    Ok(Plan { classes, target: Target::default(), preview, basis: Value::Null, action }.into())
 }
 
 pub async fn take_screenshot(cx: Context, ScreenshotArgs { page }: ScreenshotArgs) -> Result<Output> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use servicenow::error::{Error, Result};
 
 use super::item::{catalog_item, search_catalog};
-use super::order::{Order, Wish};
+use super::order::{Order, OrderRequest};
 use crate::tools::{Action, Class, Context, Effect, Plan, Target, Tool};
 
 pub fn tools() -> Vec<Tool> {
@@ -71,19 +71,19 @@ struct OrderArgs {
 
 async fn order(cx: Context, args: OrderArgs) -> Result<Plan> {
     let OrderArgs { item, variables, quantity, requested_for, allow_duplicate } = args;
-    let wish = Wish {
+    let wanted = OrderRequest {
         item,
         variables: variables.unwrap_or_default(),
         quantity,
         requested_for,
         allow_duplicate: allow_duplicate.unwrap_or(false),
     };
-    let order = Order::prepare(&cx, wish).await?;
+    let order = Order::prepare(&cx, wanted).await?;
     Ok(Plan {
         classes: vec![Class::Write],
         target: Target { table: "sc_cat_item".into(), record: order.item.sys_id().into(), fields: order.fields() },
         preview: order.preview(),
-        basis: order.basis(),
-        action: order.repeated(&cx).map_or_else(|| Action::run(|writer| order.run(writer)), Action::AlreadyDone),
+        basis: order.content().hex(16).into(),
+        action: Action::new(order, move |order, ordered| order.show(&cx, &ordered)),
     })
 }

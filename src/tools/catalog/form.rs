@@ -37,7 +37,7 @@ pub struct Variable {
     pub column: Column,
     help: String,
     /// Of a multi-row set.
-    columns: Vec<Variable>,
+    pub columns: Vec<Variable>,
 }
 
 pub struct Answer {
@@ -171,7 +171,7 @@ pub fn answers<'a>(
 ) -> futures::future::BoxFuture<'a, Result<Vec<Answer>>> {
     Box::pin(async move {
         let mut chosen = IndexMap::new();
-        for (typed, value) in given.iter().filter(|(_, value)| !value.trim().is_empty()) {
+        for (typed, value) in given {
             let mut labelled = variables.iter().filter(|variable| same(&variable.column.label, typed));
             let named = variables.iter().find(|variable| same(&variable.name, typed));
             let Some(variable) = named.or_else(|| labelled.next().filter(|_| labelled.next().is_none())) else {
@@ -181,6 +181,13 @@ pub fn answers<'a>(
                     quoted(typed)
                 )));
             };
+            if value.trim().is_empty() {
+                if variable.column.default.is_empty() {
+                    continue;
+                }
+                let why = format!("{} cannot be left empty: the instance would use its default.", variable.name);
+                return Err(Error::invalid(why));
+            }
             if chosen.insert(&variable.name, (variable, value)).is_some() {
                 return Err(Error::invalid(format!("{} is given twice.", variable.name)));
             }

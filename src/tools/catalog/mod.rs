@@ -4,4 +4,5 @@ pub mod browse;
 pub mod form;
 pub mod item;
 pub mod order;
+mod placed;
 pub mod variables;

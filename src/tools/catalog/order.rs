@@ -6,28 +6,26 @@ use std::collections::HashMap;
 use http::Method;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
 use servicenow::error::{Code, Error, Result};
-use servicenow::query::{Op, Query, Term};
-use servicenow::read::{self, Named, Row, Select, escape};
-use servicenow::schema::{Column, Type};
+use servicenow::read::{self, Named, Row, escape};
+use servicenow::schema::Column;
 use servicenow::session::Session;
-use servicenow::text::brief;
-use servicenow::upstream::Request;
-use servicenow::write::{Writer, outcome_unknown};
+use servicenow::upstream::{Failure, Request};
+use servicenow::value::{self, clock};
+use servicenow::write::{Claim, Comparison, Earlier, REPEAT_WINDOW, Sender, Shortfall, Verdict, Write};
 
-use super::form::{self, Answer};
+use super::form::{self, Answer, Variable};
 use super::item::{ITEMS, Item, catalog_item};
+use super::placed::{Placed, recent};
 use crate::Object;
-use crate::present::{Gaps, lean};
-use crate::tools::writing::{REPEAT_WINDOW, identify};
+use crate::present::{identify, lean, object};
 
-const MOST_RECENT: usize = 50;
-const LINE: [&str; 7] =
-    ["number", "request", "quantity", "requested_for", "request.requested_for", "stage", "approval"];
-const TICKET: [&str; 4] = ["number", "sys_class_name", "short_description", "description"];
+const REPEATED: &str =
+    "You ordered this within the last ten minutes, so nothing was written. For another, set allow_duplicate.";
 
 /// What a caller asked for, in the caller's words.
-pub struct Wish {
+pub struct OrderRequest {
     pub item: String,
     pub variables: IndexMap<String, String>,
     pub quantity: Option<u32>,
@@ -41,26 +39,37 @@ pub struct Order {
     quantity: u32,
     receiver: Named,
     body: Value,
-    /// What this user ordered or submitted in the last minutes.
-    recent: Vec<Placed>,
+    /// What this user ordered or submitted in the last minutes, where they can read that.
+    recent: Option<Vec<Placed>>,
     allow_duplicate: bool,
+    portal: String,
 }
 
-/// A requested item, or the record that a producer made.
-struct Placed {
-    row: Row,
-    /// By the variable's name, and for a multi-row set every cell. `None` where this user cannot read them.
-    answers: Option<Vec<(String, String)>>,
+#[derive(PartialEq)]
+enum Likeness {
+    Equal,
+    Different,
+    /// What would tell them apart is closed to this user.
+    Unknown,
+}
+
+/// What an order left behind.
+pub enum Ordered {
+    Placed(Placed),
+    /// Only the reply names it.
+    Unread(Row),
+    /// Two-step checkout is on, so nothing was ordered.
+    InCart,
 }
 
 impl Order {
-    pub async fn prepare(session: &Session, mut wish: Wish) -> Result<Self> {
-        let (item, identity) = futures::try_join!(catalog_item(session, &wish.item), session.identity())?;
+    pub async fn prepare(session: &Session, mut wanted: OrderRequest) -> Result<Self> {
+        let (item, identity) = futures::try_join!(catalog_item(session, &wanted.item), session.identity())?;
         if let Some(obstacle) = item.obstacle() {
             return Err(Error::invalid(obstacle));
         }
-        let (variables, quantity) = (item.variables(), wish.quantity.unwrap_or(1));
-        if item.is_producer() && (quantity > 1 || wish.requested_for.is_some()) {
+        let (variables, quantity) = (item.variables(), wanted.quantity.unwrap_or(1));
+        if item.is_producer() && (quantity > 1 || wanted.requested_for.is_some()) {
             return Err(Error::invalid(
                 "This item creates a ticket, and takes neither quantity nor requested_for. See its variables.",
             ));
@@ -68,16 +77,21 @@ impl Order {
         // An item that asks who it is for takes that as an answer instead.
         let asks_receiver = variables.iter().find(|variable| variable.kind == "requested_for");
         if let Some(variable) = asks_receiver {
-            let given = wish.variables.shift_remove(&variable.name);
-            let typed = wish.requested_for.take().or(given).unwrap_or_else(|| "me".into());
-            wish.variables.insert(variable.name.clone(), wish.requested_for.insert(typed).clone());
+            let given = wanted.variables.shift_remove(&variable.name);
+            let typed = wanted.requested_for.take().or(given).unwrap_or_else(|| "me".into());
+            wanted.variables.insert(variable.name.clone(), wanted.requested_for.insert(typed).clone());
         }
         let (answers, receiver, recent) = futures::try_join!(
-            form::answers(session, &variables, &wish.variables),
+            form::answers(session, &variables, &wanted.variables),
             async {
-                read::find_named(session, "sys_user", &Column::default(), wish.requested_for.as_deref().unwrap_or("me"))
-                    .await
-                    .map_err(|error| error.about("requested_for"))
+                read::find_named(
+                    session,
+                    "sys_user",
+                    &Column::default(),
+                    wanted.requested_for.as_deref().unwrap_or("me"),
+                )
+                .await
+                .map_err(|error| error.about("requested_for"))
             },
             recent(session, &item),
         )?;
@@ -89,19 +103,33 @@ impl Order {
         if for_other && asks_receiver.is_none() {
             body["sysparm_requested_for"] = receiver.sys_id.as_str().into();
         }
-        let order = Self { item, answers, quantity, receiver, body, recent, allow_duplicate: wish.allow_duplicate };
-        let my_id = &identity.me()?.sys_id;
-        let misdirected =
-            order.recent.iter().find(|placed| order.has_content_of(placed) && placed.receiver().0 == my_id);
-        if let Some(placed) = misdirected.filter(|_| for_other && !order.allow_duplicate && order.earlier().is_none()) {
-            return Err(Code::Conflict.error(format!(
-                "You ordered the same for yourself minutes ago, as {}. If that was meant for {}, the instance does not let \
-                 you order for others, and this order would be yours too. To order anyway, set allow_duplicate.",
-                placed.row.name(),
-                order.receiver.label
-            )));
+        let portal = format!("{}/sp?id=sc_cat_item&sys_id={}", session.instance(), escape(item.sys_id()));
+        let allow_duplicate = wanted.allow_duplicate;
+        let order = Self { item, answers, quantity, receiver, body, recent, allow_duplicate, portal };
+        if matches!(order.earlier(), Earlier::None) && !allow_duplicate {
+            order.refuse_likely_repeat(&identity.me()?.sys_id)?;
         }
         Ok(order)
+    }
+
+    /// An order that may or may not repeat a recent one is neither placed nor skipped unasked.
+    fn refuse_likely_repeat(&self, me: &str) -> Result<()> {
+        for placed in self.recent.iter().flatten() {
+            let (number, likeness) = (placed.row.name(), self.likeness(placed));
+            let why = match likeness {
+                Likeness::Unknown if self.is_for(placed) => format!(
+                    "You made {number} minutes ago, and cannot read its answers, so this may be a repeat of it."
+                ),
+                Likeness::Equal | Likeness::Unknown if placed.receiver().0 == me => format!(
+                    "You ordered the same for yourself minutes ago, as {number}. If that was meant for {}, the instance \
+                     does not let you order for others, and this order would be yours too.",
+                    self.receiver.label
+                ),
+                _ => continue,
+            };
+            return Err(Code::Conflict.error(format!("{why} To order anyway, set allow_duplicate.")));
+        }
+        Ok(())
     }
 
     pub fn preview(&self) -> Object {
@@ -118,133 +146,92 @@ impl Order {
         }))
     }
 
-    /// A relative time moves with the clock, so times are left out.
-    pub fn basis(&self) -> Value {
-        let values = self.answers.iter().filter(|answer| answer.variable.column.kind != Type::DateTime);
-        json!([self.item.sys_id(), self.receiver.sys_id, values.map(|answer| &answer.to.value).collect::<Vec<_>>()])
+    /// Changes with anything that would be ordered, but not with the time of day.
+    pub fn content(&self) -> Digest {
+        let mut answers: Vec<_> = self.answers.iter().map(|one| [&one.variable.name, one.to.as_typed()]).collect();
+        answers.sort_unstable();
+        let order = [self.item.sys_id(), &self.receiver.sys_id, &self.quantity.to_string()].map(String::from);
+        Digest::of(order.iter().map(String::as_str).chain(answers.into_iter().flatten()))
     }
 
     pub fn fields(&self) -> Vec<String> {
         self.answers.iter().map(|answer| answer.variable.name.clone()).collect()
     }
 
-    /// The answers that a placed order does not hold, each with what it holds instead.
-    fn lost<'a>(&'a self, stored: &'a [(String, String)]) -> impl Iterator<Item = (&'a Answer, &'a str)> {
-        self.answers.iter().filter_map(|answer| {
-            let holds = |name: &str, value: &str| {
-                stored.iter().any(|(other, held)| {
-                    other == name && held.trim().replace('\r', "") == value.trim().replace('\r', "")
-                })
-            };
-            let kept = if answer.variable.is_multi_row() {
-                let rows: Vec<HashMap<String, String>> = serde_json::from_str(&answer.to.value).unwrap_or_default();
-                // Its cells are in a table of their own, which fewer users can read.
-                let unseen = rows.iter().flatten().all(|(name, _)| stored.iter().all(|(other, _)| other != name));
-                unseen || rows.iter().flatten().all(|(name, value)| holds(name, value))
-            } else {
-                holds(&answer.variable.name, &answer.to.value)
-            };
-            let held = stored.iter().find(|(name, _)| *name == answer.variable.name).map_or("", |(_, value)| value);
-            (!kept).then_some((answer, held))
-        })
+    fn is_for(&self, placed: &Placed) -> bool {
+        self.item.is_producer() || placed.receiver().0 == self.receiver.sys_id
     }
 
-    /// An answer that the instance dropped does not make an order a different one, and neither does a moving time.
-    fn has_content_of(&self, placed: &Placed) -> bool {
-        let is_same = |(answer, held): (&Answer, &str)| {
-            !answer.variable.is_multi_row() && (held.is_empty() || answer.variable.column.kind == Type::DateTime)
-        };
-        let is_prose = |answer: &&Answer| answer.variable.kind.ends_with("_text");
-        let says = |answer: &Answer| {
-            ["short_description", "description"]
-                .iter()
-                .any(|field| placed.row.value(field).contains(answer.to.value.trim()))
-        };
-        match (&placed.answers, self.item.is_producer()) {
-            (_, false) if placed.row.value("quantity") != self.quantity.to_string() => false,
-            (Some(stored), _) => self.lost(stored).all(is_same),
-            (None, false) => true,
-            // With its answers closed to the user, a ticket is the same only if it says all that they typed.
-            (None, true) => {
-                self.answers.iter().any(|answer| is_prose(&answer)) && self.answers.iter().filter(is_prose).all(says)
+    /// Whether `placed` has exactly this order's quantity and answers, whoever it is for.
+    fn likeness(&self, placed: &Placed) -> Likeness {
+        let variables = self.item.variables();
+        if !self.item.is_producer() && placed.row.value("quantity") != self.quantity.to_string() {
+            return Likeness::Different;
+        }
+        if placed.answers.is_none() {
+            return match self.item.is_producer() {
+                true => self.likeness_of_ticket(&variables, &placed.row),
+                false if variables.is_empty() => Likeness::Equal,
+                false => Likeness::Unknown,
+            };
+        }
+        let mut likeness = Likeness::Equal;
+        for variable in &variables {
+            let answer = self.answers.iter().find(|answer| answer.variable.name == variable.name);
+            let mut held = placed.held(&variable.name).filter(|held| !held.is_empty());
+            let is_equal = match answer {
+                Some(answer) if variable.is_multi_row() => holds_rows(answer, placed, |sent, held| sent == held),
+                None if variable.is_multi_row() => {
+                    Some(variable.columns.iter().all(|column| placed.held(&column.name).next().is_none()))
+                }
+                Some(answer) => Some(held.next().is_some_and(|held| is_same_answer(answer, held))),
+                None => Some(held.all(|held| [&variable.column.default, "false"].contains(&held))),
+            };
+            match is_equal {
+                Some(true) => {}
+                Some(false) => return Likeness::Different,
+                None => likeness = Likeness::Unknown,
             }
         }
+        likeness
     }
 
-    fn earlier(&self) -> Option<&Placed> {
-        let same = |placed: &&Placed| {
-            self.has_content_of(placed) && (self.item.is_producer() || placed.receiver().0 == self.receiver.sys_id)
-        };
-        self.recent.iter().find(same).filter(|_| !self.allow_duplicate)
-    }
-
-    /// The result, if the same user has just ordered the same.
-    pub fn repeated(&self, session: &Session) -> Option<Value> {
-        let mut result = self.result(session, self.earlier()?, "already_done");
-        result["why"] =
-            "You ordered this within the last ten minutes, so nothing was written. For another, set allow_duplicate."
-                .into();
-        Some(result)
-    }
-
-    pub async fn run(self, writer: Writer) -> Result<Value> {
-        let action = if self.item.is_producer() { "submit_producer" } else { "order_now" };
-        let request =
-            Request::new(Method::POST, format!("{ITEMS}/{}/{action}", escape(self.item.sys_id()))).json(&self.body);
-        let sent = match writer.submit::<Row>(request).await {
-            Err(failure) if !failure.may_have_run => return Err(failure.error),
-            sent => sent,
-        };
-        let now = recent(&writer, &self.item).await.unwrap_or_default();
-        let mut new = now.iter().filter(|placed| self.recent.iter().all(|old| old.row.sys_id() != placed.row.sys_id()));
-        match sent {
-            Err(failure) => {
-                let found =
-                    new.find(|placed| self.has_content_of(placed)).ok_or_else(|| outcome_unknown(&failure.error))?;
-                Ok(self.result(&writer, found, "done"))
+    /// With its answers closed to the user, a producer's ticket is known by the fields that are named like its
+    /// variables, and by the text that it quotes.
+    fn likeness_of_ticket(&self, variables: &[Variable], ticket: &Row) -> Likeness {
+        let texts = ["short_description", "description"].map(|field| ticket.value(field));
+        let (mut has_evidence, mut has_doubt) = (false, false);
+        for variable in variables {
+            let is_prose = variable.kind.ends_with("_text");
+            let answer = self.answers.iter().find(|answer| answer.variable.name == variable.name);
+            let fits = match (answer, ticket.get(&variable.name)) {
+                (Some(answer), Some(cell)) => is_same_answer(answer, cell.value),
+                (Some(answer), None) => {
+                    has_doubt = true;
+                    !is_prose || texts.iter().any(|text| text.contains(answer.to.value.trim()))
+                }
+                (None, Some(cell)) => !is_prose || ["", &variable.column.default].contains(&cell.value),
+                (None, None) => true,
+            };
+            if !fits {
+                return Likeness::Different;
             }
-            Ok(made) => Ok(
-                match new.find(|placed| [placed.row.sys_id(), placed.row.value("request")].contains(&made.sys_id())) {
-                    Some(placed) => self.result(&writer, placed, "done"),
-                    None => json!({
-                        "status": "done",
-                        "record": lean(json!({"number": made.value("number"), "sys_id": made.sys_id(), "url": writer.instance().record(made.value("table"), made.sys_id())})),
-                        "incomplete": {"record": "it could not be read back, so neither its answers nor who it is for were checked"},
-                    }),
-                },
-            ),
+            has_evidence |= is_prose && answer.is_some();
+        }
+        match (has_evidence, has_doubt) {
+            (false, _) => Likeness::Different,
+            (true, true) => Likeness::Unknown,
+            (true, false) => Likeness::Equal,
         }
     }
 
-    fn result(&self, session: &Session, placed: &Placed, status: &str) -> Value {
-        let (row, mut not_applied, mut gaps) = (&placed.row, Object::new(), Gaps::default());
-        let mut compare = |name: &str, same: bool, sent: Value, stored: &str| {
-            not_applied.extend((!same).then(|| (name.into(), json!({"sent": sent, "stored": brief(stored, 200)}))));
+    pub fn show(&self, session: &Session, ordered: &Ordered) -> Object {
+        let (row, table, receiver) = match ordered {
+            Ordered::Placed(placed) if self.item.is_producer() => (&placed.row, "task", ""),
+            Ordered::Placed(placed) => (&placed.row, "sc_req_item", placed.receiver().1),
+            Ordered::Unread(made) => (made, made.value("table"), ""),
+            Ordered::InCart => return Object::new(),
         };
-        let (receiver_id, receiver) = placed.receiver();
-        if !self.item.is_producer() {
-            compare(
-                "requested_for",
-                receiver_id == self.receiver.sys_id,
-                self.receiver.label.as_str().into(),
-                receiver,
-            );
-            compare(
-                "quantity",
-                row.value("quantity") == self.quantity.to_string(),
-                self.quantity.into(),
-                row.value("quantity"),
-            );
-        }
-        let lost = placed.answers.iter().flat_map(|stored| self.lost(stored));
-        lost.for_each(|(answer, held)| compare(&answer.variable.name, false, answer.shown.clone(), held));
-        let has_rows = |answer: &Answer| {
-            answer.variable.is_multi_row()
-                && placed.answers.iter().flatten().all(|(name, _)| !answer.to.value.contains(&format!("\"{name}\":")))
-        };
-        if self.answers.iter().any(|answer| placed.answers.is_none() || has_rows(answer)) {
-            gaps.add("variables", "not all could be read back by this user, so they were not checked");
-        }
         let mut record = lean(json!({
             "number": row.value("number"),
             "request": row.label("request"),
@@ -253,58 +240,119 @@ impl Order {
             "stage": row.label("stage"),
             "approval": row.label("approval"),
         }));
-        identify(session, &mut record, if self.item.is_producer() { "task" } else { "sc_req_item" }, row);
-        let status = if not_applied.is_empty() || status != "done" { status } else { "partial" };
-        gaps.close(lean(json!({"status": status, "not_applied": not_applied, "record": record})))
+        identify(session, &mut record, table, row);
+        object([("record", record.into())])
+    }
+
+    fn compare_placed(&self, placed: &Placed) -> Comparison {
+        let mut comparison = Comparison::default();
+        if !self.is_for(placed) {
+            let why = "the instance does not let you order for others";
+            comparison
+                .missed("requested_for", Shortfall::of_value(&self.receiver.label, Some(placed.receiver().1), why));
+        }
+        let quantity = self.quantity.to_string();
+        if !self.item.is_producer() && placed.row.value("quantity") != quantity {
+            let stored = Some(placed.row.value("quantity"));
+            comparison.missed("quantity", Shortfall::of_value(&quantity, stored, "the instance changed it"));
+        }
+        for answer in &self.answers {
+            let Answer { variable, to, .. } = answer;
+            let is_stored = |sent: &str, held: &str| value::is_stored_as(&variable.column, sent, held);
+            let held = placed.held(&variable.name).next().unwrap_or_default();
+            let is_kept = match &placed.answers {
+                None => placed.row.get(&variable.name).filter(|cell| is_stored(&to.value, cell.value)).map(|_| true),
+                Some(_) if variable.is_multi_row() => holds_rows(answer, placed, is_stored),
+                Some(_) => Some(is_stored(&to.value, held) || is_same_answer(answer, held)),
+            };
+            match is_kept {
+                Some(true) => {}
+                Some(false) => {
+                    let why = "the instance dropped or changed this answer";
+                    comparison.missed(&variable.name, Shortfall::of_value(&to.label, Some(held), why));
+                }
+                None => comparison.unchecked.push(format!("the answer {}, which you cannot read back", variable.name)),
+            }
+        }
+        comparison
     }
 }
 
-impl Placed {
-    /// The sys_id and name of whoever it is for. Older releases keep that only on the request.
-    fn receiver(&self) -> (&str, &str) {
-        let field = if self.row.value("requested_for").is_empty() { "request.requested_for" } else { "requested_for" };
-        (self.row.value(field), self.row.label(field))
-    }
-}
+impl Write for Order {
+    type Answer = Row;
+    type Stored = Ordered;
 
-/// What this user has lately ordered of this item or, for a producer, whichever tickets they have raised.
-async fn recent(session: &Session, item: &Item) -> Result<Vec<Placed>> {
-    let identity = session.identity().await?;
-    let mine = Query::from(Term::eq("opened_by", &identity.me()?.sys_id));
-    let mine =
-        mine.and(Term::time("sys_created_on", Op::Ge, session.now() - REPEAT_WINDOW)).newest_first("sys_created_on");
-    // Each table of answers, with its fields for the record, the variable's name and the value.
-    let (select, tables) = if item.is_producer() {
-        (Select::new("task", mine, TICKET), &[("question_answer", "table_sys_id", "question.name", "value")][..])
-    } else {
-        let tables = &[
-            ("sc_item_option_mtom", "request_item", "sc_item_option.item_option_new.name", "sc_item_option.value"),
-            ("sc_multi_row_question_answer", "parent_id", "item_option_new.name", "value"),
-        ];
-        (Select::new("sc_req_item", mine.and(Term::eq("cat_item", item.sys_id())), LINE), &tables[..])
-    };
-    let rows = match read::rows(session, select, MOST_RECENT).await {
-        Err(error) if error.code == Code::Acl => Vec::new(),
-        found => found?.rows,
-    };
-    let ids: Vec<_> = rows.iter().map(Row::sys_id).collect();
-    let reads = tables.iter().map(|(table, owner, name, value)| {
-        read::rows_for(session, Select::new(table, Query::default(), [*name, *value]), owner, &ids, 5_000)
-    });
-    let mut answers = HashMap::<String, Vec<_>>::new();
-    for ((_, owner, name, value), found) in
-        tables.iter().zip(futures::future::join_all(reads.collect::<Vec<_>>()).await)
-    {
-        let found = found.or_else(|error| if error.is_denial() { Ok(Default::default()) } else { Err(error) })?;
-        for row in found.rows.iter().filter(|row| row.get(value).is_some() && !row.value(name).is_empty()) {
-            answers.entry(row.value(owner).into()).or_default().push((row.value(name).into(), row.value(value).into()));
+    const IF_UNKNOWN: &'static str = "Look at the user's requests before trying again.";
+
+    fn claim(&self) -> Claim {
+        Claim { content: (!self.allow_duplicate).then(|| self.content()), record: None }
+    }
+
+    fn earlier(&self) -> Earlier<Ordered> {
+        let is_twin = |placed: &&Placed| self.is_for(placed) && self.likeness(placed) == Likeness::Equal;
+        match self.recent.as_ref().map(|recent| recent.iter().find(is_twin)) {
+            _ if self.allow_duplicate => Earlier::None,
+            Some(Some(twin)) => Earlier::Found { stored: Ordered::Placed(twin.clone()), why: REPEATED },
+            Some(None) => Earlier::None,
+            None => Earlier::Unknown,
         }
     }
-    // A ticket that another producer made has other variables.
-    let names: Vec<_> = item.variables().into_iter().map(|variable| variable.name).collect();
-    let is_ours = |placed: &Placed| {
-        !item.is_producer()
-            || placed.answers.as_ref().is_none_or(|stored| stored.iter().any(|(name, _)| names.contains(name)))
-    };
-    Ok(rows.into_iter().map(|row| Placed { answers: answers.remove(row.sys_id()), row }).filter(is_ours).collect())
+
+    async fn send(&self, sender: &Sender) -> Result<Row, Failure> {
+        let action = if self.item.is_producer() { "submit_producer" } else { "order_now" };
+        let target = format!("{ITEMS}/{}/{action}", escape(self.item.sys_id()));
+        sender.submit(Request::new(Method::POST, target).json(&self.body)).await
+    }
+
+    async fn read_back(&self, session: &Session, answer: Option<Row>) -> Result<Option<Ordered>> {
+        let names_record = |made: &Row| !made.sys_id().is_empty() && !made.value("number").is_empty();
+        if answer.as_ref().is_some_and(|made| !names_record(made) && made.get("cart_id").is_some()) {
+            return Ok(Some(Ordered::InCart));
+        }
+        let now = recent(session, &self.item).await;
+        if let Some(made) = answer.filter(names_record) {
+            let is_it = |placed: &Placed| [placed.row.sys_id(), placed.row.value("request")].contains(&made.sys_id());
+            let placed = now.ok().flatten().into_iter().flatten().find(is_it);
+            return Ok(Some(placed.map_or(Ordered::Unread(made), Ordered::Placed)));
+        }
+        let is_new = |placed: &Placed| self.recent.iter().flatten().all(|old| old.row.sys_id() != placed.row.sys_id());
+        let is_it = |placed: &Placed| is_new(placed) && self.likeness(placed) != Likeness::Different;
+        Ok(now?.into_iter().flatten().find(is_it).map(Ordered::Placed))
+    }
+
+    fn compare(&self, ordered: &Ordered) -> Verdict {
+        match ordered {
+            Ordered::Placed(placed) => Verdict::Applied(self.compare_placed(placed)),
+            Ordered::Unread(_) => {
+                let doubt = "its answers and who it is for, since it could not be read back";
+                Verdict::Applied(Comparison { unchecked: vec![doubt.into()], ..Comparison::default() })
+            }
+            Ordered::InCart => {
+                let why = "This instance uses two-step checkout, so nothing was ordered. Order it in the portal.";
+                Verdict::NotApplied(Code::Refused.error(why).with("url", self.portal.as_str()))
+            }
+        }
+    }
+}
+
+/// A time that counts from the present was a little earlier for an earlier order.
+fn is_same_answer(answer: &Answer, held: &str) -> bool {
+    match clock::stored(&answer.to.value).zip(clock::stored(held)) {
+        Some((sent, held)) if answer.to.is_relative => sent.duration_since(held).abs() <= REPEAT_WINDOW,
+        _ => answer.to.value == held,
+    }
+}
+
+/// Whether an order has these rows and no others. Their cells are in a table of their own, which fewer users can read.
+fn holds_rows(answer: &Answer, placed: &Placed, is_equal: impl Fn(&str, &str) -> bool) -> Option<bool> {
+    let rows: Vec<HashMap<String, String>> = serde_json::from_str(&answer.to.value).unwrap_or_default();
+    let columns = &answer.variable.columns;
+    columns.iter().find(|column| placed.held(&column.name).next().is_some())?;
+    Some(columns.iter().all(|column| {
+        let mut sent: Vec<_> = rows.iter().filter_map(|row| row.get(&column.name)).map(String::as_str).collect();
+        let mut held: Vec<_> = placed.held(&column.name).filter(|held| !held.is_empty()).collect();
+        sent.sort_unstable();
+        held.sort_unstable();
+        sent.len() == held.len() && sent.iter().zip(held).all(|(sent, held)| is_equal(sent, held))
+    }))
 }

@@ -14,10 +14,10 @@ use servicenow::value::clock::{self, Clock};
 
 use super::api::{affected_cis, changes_on, conflicts};
 use crate::Object;
+use crate::present::identify;
 use crate::present::{Gaps, Layout, object};
 use crate::tools::cmdb::relations::{Ci, Direction, Walk, services};
 use crate::tools::tickets::kinds::CHANGE;
-use crate::tools::writing::identify;
 use crate::tools::{Context, Tool};
 
 const DEPTH: usize = 3;

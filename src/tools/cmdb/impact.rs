@@ -13,8 +13,8 @@ use servicenow::text::brief;
 
 use super::relations::{Ci, Direction, Walk, services};
 use crate::Object;
+use crate::present::identify;
 use crate::present::{Gaps, Layout, object};
-use crate::tools::writing::identify;
 use crate::tools::{Context, Tool};
 
 /// As many as two requests can name, which keeps each level to one round trip.

@@ -4,8 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use servicenow::error::Result;
+use servicenow::session::Session;
+use servicenow::upstream::Failure;
+use servicenow::write::{Claim, Comparison, Earlier, Sender, Verdict, Write};
 
 use super::acls::Inquiry;
+use crate::Object;
 use crate::present::lean;
 use crate::tools::{Action, Class, Context, Plan, Step, Target};
 
@@ -32,10 +36,34 @@ pub async fn check_access(cx: Context, args: Args) -> Result<Step> {
         "warning": "For a moment, your own browser session is this user's.",
     });
     let target = Target { table: "sys_user".into(), record: inquiry.user.sys_id().into(), fields: Vec::new() };
-    let action = Action::run(async move |writer| {
-        let mut result = lean(json!({"status": "done"}));
-        result.extend(lean(inquiry.answer(&writer).await?));
-        Ok(result.into())
-    });
+    let action = Action::new(Impersonation(inquiry), |_, answer| answer);
     Ok(Plan { classes: vec![Class::Raw], target, preview: lean(preview), basis: Value::Null, action }.into())
+}
+
+/// An inquiry in the user's own browser, whose session it borrows for a moment.
+struct Impersonation(Inquiry);
+
+impl Write for Impersonation {
+    type Answer = Object;
+    type Stored = Object;
+
+    fn claim(&self) -> Claim {
+        Claim::default()
+    }
+
+    fn earlier(&self) -> Earlier<Object> {
+        Earlier::None
+    }
+
+    async fn send(&self, sender: &Sender) -> Result<Object, Failure> {
+        self.0.answer(sender).await.map(lean).map_err(Failure::not_run)
+    }
+
+    async fn read_back(&self, _: &Session, answer: Option<Object>) -> Result<Option<Object>> {
+        Ok(answer)
+    }
+
+    fn compare(&self, _: &Object) -> Verdict {
+        Verdict::Applied(Comparison::default())
+    }
 }

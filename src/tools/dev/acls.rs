@@ -117,7 +117,7 @@ impl Inquiry {
         Ok(Self { user, table, record, fields })
     }
 
-    pub async fn answer(self, session: &Session) -> Result<Value> {
+    pub async fn answer(&self, session: &Session) -> Result<Value> {
         let (lineage, schema) =
             futures::try_join!(schema::lineage(session, &self.table), schema::of(session, &self.table))?;
         let targets: Vec<_> = [None].into_iter().chain(self.fields.iter().map(|field| Some(field.as_str()))).collect();

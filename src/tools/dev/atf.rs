@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use servicenow::error::{Code, Result};
 use servicenow::query::{Query, Scale, Term};
 use servicenow::read::{self, Row, Select};
-use servicenow::script::{self, Fixed};
+use servicenow::script::Fixed;
 use servicenow::session::Session;
 use servicenow::text::brief;
-use servicenow::write::Writer;
+use servicenow::write::job::{Job, Start, State, Work};
+use servicenow::write::{Comparison, Verdict};
 
+use crate::Object;
 use crate::present::{Gaps, lean};
-use crate::tools::shared::jobs::{Job, Report, finish_job, start_job};
+use crate::tools::Progress;
+use crate::tools::shared::job_result;
 use crate::tools::shared::subject::{MOST_ROWS, distinct};
 
 const START: Fixed = Fixed(include_str!("scripts/start_test.js"));
@@ -22,25 +25,47 @@ const RESULTS: &str = "sys_atf_test_result";
 /// In a run of more tests, only those that did not pass list their steps.
 const FEW_TESTS: usize = 5;
 
-/// `table` is [`TESTS`] or [`SUITES`]. A suite runs as a whole, so its child suites and its rules for aborting hold.
-pub async fn run_tests(writer: &Writer, table: &str, id: &str, report: Report<'_>) -> Result<Value> {
-    let path = if table == SUITES { "testsuite/run?test_suite_sys_id" } else { "tests/run_test?test_sys_id" };
-    let job = match start_job(writer, &format!("{path}={id}"), id).await {
-        // Not every release has the route for one test, and its absence means that nothing was started.
-        Err(error) if error.code == Code::NotFound && table == TESTS => {
-            script::write_by_script(writer, START, &json!({"test": id})).await?
+/// A run of one test or suite. Its result is what the tool shows, unless no test has one.
+pub struct TestRun;
+
+impl TestRun {
+    /// `table` is [`TESTS`] or [`SUITES`]. A suite runs as a whole, so its child suites and its rules for aborting hold.
+    pub async fn prepare(session: &Session, table: &str, id: &str, progress: Progress) -> Result<Start<Self>> {
+        let path = if table == SUITES { "testsuite/run?test_suite_sys_id" } else { "tests/run_test?test_sys_id" };
+        let start = Start::prepare(session, Self, format!("{path}={id}"), id, progress).await?;
+        // Not every release has the route for one test.
+        Ok(if table == TESTS { start.or_by_script(START, json!({"test": id})) } else { start })
+    }
+
+    pub fn show(state: State<Option<Object>>) -> Object {
+        let is_running = matches!(state, State::Running(_));
+        let mut shown = job_result(state, Option::unwrap_or_default);
+        if is_running {
+            shown.insert("hint".into(), "Steps in the UI wait until a scheduled client test runner is open.".into());
         }
-        started => started?,
-    };
-    test_results(writer, &finish_job(writer, job, report).await).await
+        shown
+    }
 }
 
-pub async fn test_results(session: &Session, job: &Job) -> Result<Value> {
-    if job.is_running() {
-        let mut pending = job.pending();
-        pending["hint"] = "Steps in the UI wait until a scheduled client test runner is open.".into();
-        return Ok(pending);
+impl Work for TestRun {
+    type Result = Option<Object>;
+
+    async fn result(&self, session: &Session, job: &Job) -> Result<Option<Object>> {
+        test_results(session, job).await
     }
+
+    fn compare(&self, job: &Job, result: &Option<Object>) -> Verdict {
+        match result {
+            Some(_) => Verdict::Applied(Comparison::default()),
+            None if job.succeeded() => {
+                Verdict::Failed(Code::CommandFailed.error("The run ended, but no test of it has a result."))
+            }
+            None => Verdict::Failed(job.failure()),
+        }
+    }
+}
+
+async fn test_results(session: &Session, job: &Job) -> Result<Option<Object>> {
     let by_job = ["root_tracker_id", "execution_tracker"].map(|field| Term::eq(field, &job.id));
     let within = ["sys_id", "parent", "parent.parent", "parent.parent.parent"]
         .into_iter()
@@ -52,11 +77,7 @@ pub async fn test_results(session: &Session, job: &Job) -> Result<Value> {
     let mut tests =
         gaps.rows("tests", Ok(read::rows(session, select, MOST_ROWS).await?), "open the suite's result for the rest")?;
     if tests.is_empty() {
-        return Err(if job.succeeded() {
-            Code::NotFound.error("The run ended, but no test of it has a result.")
-        } else {
-            job.failure()
-        });
+        return Ok(None);
     }
     let passed = |test: &Row| test.value("status").starts_with("success");
     tests.sort_by_key(|test| (passed(test), test.value("status") == "skipped"));
@@ -87,5 +108,5 @@ pub async fn test_results(session: &Session, job: &Job) -> Result<Value> {
     tests.iter().for_each(|test| *counts.entry(test.value("status")).or_insert(0) += 1);
     let all_passed = job.succeeded() && tests.iter().all(|test| passed(test) || test.value("status") == "skipped");
     let described: Vec<_> = tests.iter().map(describe).collect();
-    Ok(gaps.close(lean(json!({"status": "done", "passed": all_passed, "counts": counts, "tests": described}))))
+    Ok(Some(lean(gaps.close(lean(json!({"passed": all_passed, "counts": counts, "tests": described}))))))
 }

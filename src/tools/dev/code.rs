@@ -3,13 +3,17 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
 use servicenow::error::{Code, Error, Result};
 use servicenow::script::{self, Ran};
 use servicenow::session::Session;
 use servicenow::text::{brief, same};
+use servicenow::upstream::Failure;
+use servicenow::write::{Claim, Comparison, Earlier, Sender, Shortfall, Verdict, Write};
 use servicenow::{read, schema};
 
 use super::search::{Search, Sought, name_in_code, search_code};
+use crate::Object;
 use crate::present::{Gaps, json_head, json_len, lean};
 use crate::tools::{Action, Class, Context, Plan, Target};
 
@@ -38,38 +42,83 @@ pub async fn run_script(cx: Context, args: RunArgs) -> Result<Plan> {
         target: Target { table: "sys_scope".into(), record: id.clone(), fields: Vec::new() },
         preview: lean(json!({"scope": scope, "script": args.script})),
         basis: id.as_str().into(),
-        action: Action::run(async move |writer| {
-            report(&writer, script::run_script(&writer, args.script, &id).await?, &scope)
-        }),
+        action: Action::new(
+            RunScript { source: args.script, scope_id: id, scope, session: cx.session },
+            RunScript::show,
+        ),
     })
 }
 
-fn report(session: &Session, ran: Ran, asked: &str) -> Result<Value> {
-    let (output, mut gaps) = (ran.output.join("\n"), Gaps::default());
-    if json_len(output.as_str()) > OUTPUT_BYTES {
-        gaps.add("output", "cut; the record at url has all of it");
+struct RunScript {
+    source: String,
+    scope_id: String,
+    scope: String,
+    session: Session,
+}
+
+impl RunScript {
+    fn show(&self, ran: Ran) -> Object {
+        let output = ran.output.join("\n");
+        let mut gaps = Gaps::default();
+        if json_len(output.as_str()) > OUTPUT_BYTES {
+            gaps.add("output", "cut; the record at url has all of it");
+        }
+        let messages: Vec<_> = ran.messages.iter().take(10).map(|message| brief(message, 300)).collect();
+        if messages.len() < ran.messages.len() {
+            gaps.add("messages", "cut; the record at url has all of them");
+        }
+        lean(gaps.close(lean(json!({
+            "scope": ran.scope,
+            "line": ran.line,
+            "output": json_head(&output, OUTPUT_BYTES),
+            "messages": messages,
+            "url": ran.history.map(|id| self.session.instance().record("sys_script_execution_history", &id)),
+        }))))
     }
-    let messages: Vec<_> = ran.messages.iter().take(10).map(|message| brief(message, 300)).collect();
-    if messages.len() < ran.messages.len() {
-        gaps.add("messages", "cut; the record at url has all of them");
+}
+
+impl Write for RunScript {
+    type Answer = Ran;
+    type Stored = Ran;
+
+    const IF_UNKNOWN: &'static str =
+        "The script may still be running. Do not send it again: its result will be in sys_script_execution_history.";
+
+    fn claim(&self) -> Claim {
+        Claim { content: Some(Digest::of([&self.scope_id, &self.source])), record: None }
     }
-    let details = lean(json!({
-        "status": if ran.scope == asked { "done" } else { "partial" },
-        "scope": ran.scope,
-        "not_applied": (ran.scope != asked).then(|| format!("The script ran in {}, not in {asked}.", ran.scope)),
-        "line": ran.line,
-        "output": json_head(&output, OUTPUT_BYTES),
-        "messages": messages,
-        "url": ran.history.map(|id| session.instance().record("sys_script_execution_history", &id)),
-    }));
-    let Some(error) = ran.error else { return Ok(gaps.close(details)) };
-    let place = ran.line.map(|line| format!(" at line {line}")).unwrap_or_default();
-    let message = format!(
-        "The script failed{place}: {}. Anything that it wrote before that stays written.",
-        brief(error.trim_end_matches('.'), 1_000)
-    );
-    let details = lean(gaps.close(details)).into_iter().filter(|(key, _)| key != "status");
-    Err(details.fold(Code::CommandFailed.error(message), |error, (key, value)| error.with(&key, value)))
+
+    /// Running a script again is the caller's own choice.
+    fn earlier(&self) -> Earlier<Ran> {
+        Earlier::None
+    }
+
+    async fn send(&self, sender: &Sender) -> Result<Ran, Failure> {
+        script::run_script(sender, self.source.clone(), &self.scope_id).await
+    }
+
+    async fn read_back(&self, _: &Session, ran: Option<Ran>) -> Result<Option<Ran>> {
+        Ok(ran)
+    }
+
+    fn compare(&self, ran: &Ran) -> Verdict {
+        if let Some(error) = &ran.error {
+            let place = ran.line.map(|line| format!(" at line {line}")).unwrap_or_default();
+            let error = Code::CommandFailed.error(format!(
+                "The script failed{place}: {}. Anything that it wrote before that stays written.",
+                brief(error.trim_end_matches('.'), 1_000)
+            ));
+            return Verdict::Failed(
+                self.show(ran.clone()).into_iter().fold(error, |error, (key, value)| error.with(&key, value)),
+            );
+        }
+        let mut comparison = Comparison::default();
+        if ran.scope != self.scope {
+            let why = "the script ran in another application";
+            comparison.missed("scope", Shortfall::of_value(&self.scope, Some(&ran.scope), why));
+        }
+        Verdict::Applied(comparison)
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,7 +142,7 @@ struct Within {
 impl Within {
     async fn search(self, cx: &Context, sought: Sought) -> Result<Value> {
         let (tables, active_only) = (self.tables.unwrap_or_default(), self.active_only.unwrap_or(false));
-        search_code(cx, &Search { sought, tables, active_only, limit: self.limit.unwrap_or(50) }, &*cx.reporter()).await
+        search_code(cx, &Search { sought, tables, active_only, limit: self.limit.unwrap_or(50) }, &cx.reporter()).await
     }
 }
 

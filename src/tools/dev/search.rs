@@ -20,8 +20,8 @@ use servicenow::value::secrets::is_secret_property;
 use super::sources::{FLOW_PARTS, Source, code_sources, is_code};
 use crate::Object;
 use crate::present::{Gaps, lean};
+use crate::tools::Progress;
 use crate::tools::browser::api::look;
-use crate::tools::shared::jobs::Report;
 use crate::tools::shared::subject::MOST_ROWS;
 
 const ROWS_PER_SOURCE: usize = 200;
@@ -65,7 +65,7 @@ struct Searched {
     hits: Vec<(Object, bool)>,
 }
 
-pub async fn search_code(session: &Session, search: &Search, report: Report<'_>) -> Result<Value> {
+pub async fn search_code(session: &Session, search: &Search, report: &Progress) -> Result<Value> {
     Query::from(Term::contains("script", search.sought.word())).encode()?;
     let mut gaps = Gaps::default();
     let relatives = async {

@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use servicenow::error::{Error, Result};
 use servicenow::query::{Query, Term};
 use servicenow::read;
+use servicenow::write::job;
 
-use super::atf::{SUITES, TESTS, run_tests, test_results};
+use super::atf::{SUITES, TESTS, TestRun};
 use super::flows::{self, RUNS, describe_runs};
 use super::mail::trace_mail;
 use crate::present::{Gaps, lean};
-use crate::tools::shared::jobs::follow;
 use crate::tools::shared::subject::subject;
 use crate::tools::shared::{Filters, Paging};
 use crate::tools::{Action, Class, Context, Plan, Step, Target};
@@ -80,7 +80,7 @@ pub struct TestArgs {
 pub async fn run_atf(cx: Context, args: TestArgs) -> Result<Step> {
     let report = cx.reporter();
     if let Some(id) = &args.progress_id {
-        return Ok(Step::Answer(test_results(&cx, &follow(&cx, id, &*report).await?).await?.into()));
+        return Ok(job::resume(&cx, TestRun, id, &report).await?.map(TestRun::show).into());
     }
     let (kind, table, typed) = match (args.test, args.suite) {
         (Some(test), None) => ("test", TESTS, test),
@@ -94,7 +94,7 @@ pub async fn run_atf(cx: Context, args: TestArgs) -> Result<Step> {
         target: Target { table: table.into(), record: id.clone(), fields: Vec::new() },
         preview: lean(json!({kind: row.value("name"), "url": cx.instance().record(table, &id)})),
         basis: Value::Null,
-        action: Action::run(async move |writer| run_tests(&writer, table, &id, &*report).await),
+        action: Action::new(TestRun::prepare(&cx, table, &id, report).await?, |_, state| TestRun::show(state)),
     };
     Ok(plan.into())
 }

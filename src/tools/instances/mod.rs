@@ -8,11 +8,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use servicenow::error::{Code, Result};
 use servicenow::session::Session;
+use servicenow::upstream::Failure;
 use servicenow::upstream::Upstream;
+use servicenow::write::{self, Claim, Comparison, Earlier, Sender, Verdict, Write};
 
 use super::shared::Nothing;
 use super::{Action, Context, Effect, Plan, Step, Target, Tool};
 use crate::Object;
+use crate::present::object;
 
 /// The instances of a local process, as tools see them. A name is matched in any case.
 #[async_trait]
@@ -122,7 +125,7 @@ async fn use_instance(cx: Context, Named { name }: Named) -> Result<Value> {
 async fn add_instance(cx: Context, known: NewInstance) -> Result<Step> {
     let url = cx.local()?.instances.offer_form(known).await?;
     let next = "The user has 15 minutes to fill in the form in their browser. Then list_instances shows the instance.";
-    Ok(Step::Answer(json!({"status": "pending", "form_url": url, "next": next}).into()))
+    Ok(write::left_to_user(next, object([("form_url", url.into())])).into())
 }
 
 async fn remove_instance(cx: Context, Named { name }: Named) -> Result<Plan> {
@@ -139,11 +142,39 @@ async fn remove_instance(cx: Context, Named { name }: Named) -> Result<Plan> {
     let preview =
         Object::from_iter([("instance".into(), name.as_str().into()), ("forget".into(), known["url"].clone())]);
     let target = Target { record: name.clone(), ..Target::default() };
-    let action = Action::run(async move |_| {
-        instances.remove(&name).await?;
-        Ok(json!({"status": "done", "instance": name}))
-    });
+    let action =
+        Action::new(Removal { instances, name }, |removal, ()| object([("instance", removal.name.as_str().into())]));
     Ok(Plan { classes: Vec::new(), target, preview, basis: Value::Null, action })
+}
+
+struct Removal {
+    instances: Arc<dyn Instances>,
+    name: String,
+}
+
+impl Write for Removal {
+    type Answer = ();
+    type Stored = ();
+
+    fn claim(&self) -> Claim {
+        Claim::default()
+    }
+
+    fn earlier(&self) -> Earlier<()> {
+        Earlier::None
+    }
+
+    async fn send(&self, _: &Sender) -> Result<(), Failure> {
+        self.instances.remove(&self.name).await.map_err(Failure::not_run)
+    }
+
+    async fn read_back(&self, _: &Session, removed: Option<()>) -> Result<Option<()>> {
+        Ok(removed)
+    }
+
+    fn compare(&self, (): &()) -> Verdict {
+        Verdict::Applied(Comparison::default())
+    }
 }
 
 async fn keepalive_status(cx: Context, PerhapsNamed { name }: PerhapsNamed) -> Result<Value> {

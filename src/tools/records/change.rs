@@ -4,17 +4,20 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 use servicenow::error::{Code, Error, Result};
 use servicenow::read::{self, Row};
 use servicenow::schema;
 use servicenow::session::Session;
 use servicenow::text::{quoted, same};
+use servicenow::write::{Delete, Given};
 
+use super::cascade::{cascades, goes_with};
 use super::fetch::{read_whole, summary};
 use crate::present::{Gaps, Layout, object};
-use crate::tools::shared::{GetArgs, classes_of, insert_plan, show_destination, update_plan};
-use crate::tools::writing::delete::{cascades, delete, goes_with};
-use crate::tools::writing::{Given, Insert, Update, delete};
+use crate::tools::shared::prepare_update;
+use crate::tools::shared::{GetArgs, classes_of, insert_plan, update_plan};
+use crate::tools::update_sets::destination::show_destination;
 use crate::tools::{Action, Class, Context, Effect, Plan, Target, Tool};
 
 const DATA_OR_CODE: &[Class] = &[Class::Write, Class::Code];
@@ -44,7 +47,7 @@ async fn create(session: &Session, table: &str, mut given: Given, scope: Option<
         given.set("sys_scope", (in_values.is_none() && schema.has("sys_scope")).then(|| id.clone()));
         given.scope = Some(id);
     }
-    insert_plan(session, Insert::prepare(session, table, given, summary(&schema)).await?).await
+    insert_plan(session, table, given, summary(&schema)).await
 }
 
 pub fn create_record() -> Tool {
@@ -151,10 +154,10 @@ pub fn update_record() -> Tool {
             }
         }
         let layout = summary(&*schema::of(&cx, &table).await?).and(Layout::standard(&table, &["sys_mod_count"]));
-        let update = Update::prepare(&cx, &table, &args.id, given, layout).await?;
+        let update = prepare_update(&cx, &table, &args.id, given, &layout).await?;
         update.expect_version(args.expected_version)?;
         update.expect_version(edited_version)?;
-        update_plan(&cx, update).await
+        update_plan(&cx, update, layout).await
     }
     let text =
         "Change a record in any table, or find and replace inside one long field. Previews until confirm is true.";
@@ -190,11 +193,11 @@ pub fn delete_record() -> Tool {
     }
     async fn plan(cx: Context, args: Args) -> Result<Plan> {
         let (named, all) = (schema::table_named(&cx, &args.table).await?, GetArgs::default());
-        let (read, cascades) = futures::join!(read_whole(&cx, &named, &args.id, &all), cascades(&cx, &named));
+        let (read, rules) = futures::join!(read_whole(&cx, &named, &args.id, &all), cascades(&cx, &named));
         let (table, _, row) = read?;
-        let cascades = if table == named { cascades } else { delete::cascades(&cx, &table).await };
+        let rules = if table == named { rules } else { cascades(&cx, &table).await };
         let (schema, identity, (along, unchecked)) =
-            futures::try_join!(schema::of(&cx, &table), cx.identity(), goes_with(&cx, row.sys_id(), cascades))?;
+            futures::try_join!(schema::of(&cx, &table), cx.identity(), goes_with(&cx, row.sys_id(), rules))?;
         let mut preview = object([
             ("delete", format!("{table} {}", row.name()).into()),
             ("record", summary(&schema).listed(&row, &identity.clock, &mut Gaps::default()).into()),
@@ -203,12 +206,16 @@ pub fn delete_record() -> Tool {
         ]);
         let scope = Some(row.value("sys_scope").to_owned()).filter(|scope| !scope.is_empty());
         show_destination(&cx, &table, scope.as_deref(), &mut preview).await?;
+        let deleted = object([
+            ("deleted", format!("{table} {}", row.name()).into()),
+            ("record", json!({"sys_id": row.sys_id()})),
+        ]);
         Ok(Plan {
             classes: deleting(classes_of(&cx, &table).await?),
             target: Target { table: table.clone(), record: row.sys_id().into(), fields: Vec::new() },
             preview,
             basis: row.value("sys_mod_count").into(),
-            action: Action::run(async move |writer| delete(&writer, &table, &row, scope.as_deref()).await),
+            action: Action::new(Delete { table, sys_id: row.sys_id().into(), scope }, |_, _| deleted),
         })
     }
     let text = "Delete a record. The preview shows what would go with it.";

@@ -1,5 +1,6 @@
 //! The records of any table, and any REST path.
 
+mod cascade;
 pub mod change;
 pub mod describe;
 mod export;
@@ -7,6 +8,7 @@ pub mod fetch;
 pub mod link;
 pub mod rest;
 mod rest_call;
+mod rest_write;
 
 pub use self::export::Export;
 pub use self::rest_call::RestCall;

@@ -6,12 +6,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use servicenow::error::{Error, Result};
 use servicenow::read;
-use servicenow::session::{Session, reply};
-use servicenow::upstream::Reply;
-use servicenow::write::{Writer, outcome_unknown};
+use servicenow::session::Session;
 
 use super::change::deleting;
 use super::rest_call::RestCall;
+use super::rest_write::{RestWrite, answer};
 use crate::present::object;
 use crate::tools::shared::classes_of;
 use crate::tools::{Action, Class, Context, Effect, Plan, Step, Target, Tool};
@@ -56,7 +55,7 @@ async fn run(cx: Context, args: Args) -> Result<Step> {
                 "Rows that you may not read are removed after the limit, so a short page may not be the last.".into(),
             );
         }
-        return Ok(Step::Answer(answer(&call, &reply, None)?.into()));
+        return Ok(Step::Answer(answer(&call, &reply)?.into()));
     }
     let fields = call.body.iter().filter_map(Value::as_object).flat_map(|body| body.keys().cloned()).collect();
     Ok(Step::from(Plan {
@@ -71,7 +70,7 @@ async fn run(cx: Context, args: Args) -> Result<Step> {
             ("body", call.body.clone().into()),
         ]),
         basis: Value::Null,
-        action: Action::run(|writer| send(writer, call)),
+        action: Action::new(RestWrite::prepare(&cx, call).await?, |_, answered| answered.shown),
     }))
 }
 
@@ -106,28 +105,4 @@ async fn classes(session: &Session, call: &RestCall) -> Result<Vec<Class>> {
     }
     classes.push(Class::Raw);
     Ok(classes)
-}
-
-async fn send(writer: Writer, call: RestCall) -> Result<Value> {
-    let reply = match writer.send_unjudged(call.request()).await {
-        // An API may mean "accepted" by this, and a busy instance "discarded".
-        Ok(reply) if reply.status == 202 => return answer(&call, &reply, Some("pending")),
-        sent => sent.and_then(reply::judge),
-    };
-    match reply {
-        Ok(reply) => answer(&call, &reply, Some("done")).map_err(|error| outcome_unknown(&error)),
-        Err(failure) if failure.may_have_run => Err(outcome_unknown(&failure.error)),
-        Err(failure) => Err(writer.explain(failure.error).await),
-    }
-}
-
-fn answer(call: &RestCall, reply: &Reply, status: Option<&str>) -> Result<Value> {
-    let unchecked = status.map(|_| "whether the instance applied all of it; read the record to be sure");
-    let mut result = object([
-        ("status", status.into()),
-        ("http_status", reply.status.as_u16().into()),
-        ("unchecked", unchecked.into_iter().collect()),
-    ]);
-    result.extend(Some(call.body_of(reply)?).filter(|body| !body.is_null()).map(|body| ("body".into(), body)));
-    Ok(result.into())
 }

@@ -138,6 +138,17 @@ impl RestCall {
         if query.is_empty() { path } else { format!("{path}?{}", query.join("&")) }
     }
 
+    /// Whether values are sent or echoed in the user's own format, and not as they are stored.
+    pub fn uses_display_values(&self) -> bool {
+        self.parameters
+            .iter()
+            .any(|(name, value)| name.ends_with("display_value") && value.eq_ignore_ascii_case("true"))
+    }
+
+    pub fn is_secret(&self, field: &str) -> bool {
+        secrets::is_secret_name(field) || self.secret_fields.iter().any(|secret| secret == field)
+    }
+
     pub fn request(&self) -> Request {
         let request = Request::new(self.method.clone(), self.target());
         self.body.iter().fold(request, Request::json)

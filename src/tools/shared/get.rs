@@ -9,8 +9,8 @@ use servicenow::schema;
 use servicenow::session::Session;
 
 use crate::Object;
+use crate::present::identify;
 use crate::present::{Continuation, Gaps, Layout};
-use crate::tools::writing::identify;
 
 /// Leaves room in a result for what stands beside the record.
 const RECORD_BYTES: usize = 28_000;

@@ -1,16 +1,34 @@
 //! The one get, the one list and the one write that every toolset's records go through.
 
+mod classes;
 mod get;
-pub mod jobs;
 mod list;
+mod preview;
 pub mod subject;
 pub mod words;
 mod write;
 
+use servicenow::write::job::State;
+
+pub use self::classes::classes_of;
 pub use self::get::{GetArgs, Got, get};
 pub use self::list::{Filters, ListArgs, Listing, Paging, is_open};
-pub use self::write::{classes_of, insert_plan, show_destination, sketch, update_plan};
+pub use self::preview::sketch;
+pub use self::write::{insert_plan, prepare_update, update_plan};
+
+use crate::Object;
+use crate::present::object;
 
 /// The arguments of a tool that takes none.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub struct Nothing {}
+
+/// What a result shows of a job: what it left behind, or else how to go on.
+pub fn job_result<R>(state: State<R>, show: impl FnOnce(R) -> Object) -> Object {
+    match state {
+        State::Ended(_, result) => show(result),
+        State::Running(job) | State::Unread(job, _) => {
+            object([("progress_id", job.id.as_str().into()), ("percent_complete", job.percent().into())])
+        }
+    }
+}

@@ -1,123 +1,91 @@
-//! From an insert or update to a plan: its gate, its preview and its audit entry.
+//! From the creation or change of one record to a plan: its gates, its preview, its audit entry and its result.
 
-use serde_json::Value;
 use servicenow::error::Result;
-use servicenow::schema::{self, Source, Type, standard};
+use servicenow::read::Row;
 use servicenow::session::Session;
+use servicenow::value::clock::Clock;
+use servicenow::write::{Assignment, Given, Insert, Update};
 
+use super::{classes_of, preview};
 use crate::Object;
-use crate::present::object;
-use crate::tools::update_sets::destination::{captured, destination};
-use crate::tools::writing::{Assignment, Given, Insert, PRIORITY_WARNING, Update};
-use crate::tools::{Action, Class, Plan, Target};
+use crate::present::{Gaps, Layout, identify};
+use crate::tools::tickets::effects::EFFECT_FIELDS;
+use crate::tools::update_sets::capture::{Saved, Tracked};
+use crate::tools::{Action, Plan, Target};
 
-/// The gates of a write to this table, which must be the record's own and not a parent.
-pub async fn classes_of(session: &Session, table: &str) -> Result<Vec<Class>> {
-    let schema = schema::of(session, table).await?;
-    let is_data = matches!(table, "sysapproval_approver" | "sys_attachment");
-    let scripted = schema.columns.values().any(|column| column.internal_type.contains("script"));
-    let unknown = schema.source == Source::Assumed && !standard(table).has("opened_at");
-    let code = !is_data && (table.starts_with("sys") || scripted || unknown || schema.has("sys_update_name"));
-    // A scheduled job runs its script without anybody asking again.
-    let schedules = table == "sys_trigger" || table.starts_with("sysauto") || (scripted && schema.has("run_type"));
-    let imports =
-        matches!(table, "sys_remote_update_set" | "sys_update_xml") || table.starts_with("sys_update_preview");
-    let also = [(schedules, Class::Script), (imports, Class::Deploy)]
-        .into_iter()
-        .filter_map(|(applies, class)| applies.then_some(class));
-    Ok([if code { Class::Code } else { Class::Write }].into_iter().chain(also).collect())
+/// The result shows `layout` and what was written.
+pub async fn insert_plan(session: &Session, table: &str, given: Given, layout: Layout) -> Result<Plan> {
+    let insert = Insert::prepare(session, table, given, &layout.names()).await?;
+    let written = insert.assignments.iter().filter(|one| !one.is_journal());
+    let layout = layout.with(written.map(|one| (one.field.as_str(), &one.column)));
+    let mut preview = preview::of_insert(&insert);
+    let target = target(table, "", &insert.assignments);
+    let basis = insert.content().hex(16).into();
+    let scope = insert.scope.clone();
+    let write = Tracked::new(session, insert, table, scope.as_deref(), &mut preview).await?;
+    let view = View::new(session, table, layout).await?;
+    let action = Action::new(write, move |_, saved| view.show(&saved));
+    Ok(Plan { classes: classes_of(session, table).await?, target, preview, basis, action })
 }
 
-/// For a table that update sets track: adds the scope and set to a preview, and says that the table is one.
-pub async fn show_destination(
+/// Reads the record for [`update_plan`] with the same `layout`.
+pub async fn prepare_update(
     session: &Session,
     table: &str,
-    scope: Option<&str>,
-    preview: &mut Object,
-) -> Result<bool> {
-    if !schema::of(session, table).await?.has("sys_update_name") {
-        return Ok(false);
-    }
-    match destination(session, scope).await {
-        Ok(destination) => destination.describe(preview),
-        Err(error) if error.is_denial() => drop(preview.insert("update_set".into(), "(closed to this user)".into())),
-        Err(error) => return Err(error),
-    }
-    Ok(true)
+    record: &str,
+    given: Given,
+    layout: &Layout,
+) -> Result<Update> {
+    let fields = [layout.names(), EFFECT_FIELDS.map(String::from).into()].concat();
+    Update::prepare(session, table, record, given, &fields).await
 }
 
-/// Adds where a tracked write really landed, and reports a scope other than the one asked for.
-async fn show_capture(session: &Session, table: &str, preview: Option<Object>, mut result: Value) -> Value {
-    let Some(preview) = preview else { return result };
-    let Ok(captured) = captured(session, table, result["record"]["sys_id"].as_str().unwrap_or_default()).await else {
-        result["update_set"] = "(could not be read)".into();
-        return result;
-    };
-    if let Some((sent, stored)) =
-        preview.get("scope").zip(captured.get("scope")).filter(|(sent, stored)| sent != stored)
-    {
-        result["status"] = "partial".into();
-        result["not_applied"]["sys_scope"] = serde_json::json!({"sent": sent, "stored": stored});
-    }
-    captured.into_iter().for_each(|(key, value)| result[key] = value);
-    result
+pub async fn update_plan(session: &Session, update: Update, layout: Layout) -> Result<Plan> {
+    let table = update.table.clone();
+    let view = View::new(session, &table, layout).await?;
+    let mut preview = preview::of_update(&update, &view.clock);
+    let target = target(&table, update.before.sys_id(), &update.assignments);
+    let basis = update.content().hex(16).into();
+    let scope = update.scope.clone();
+    let write = Tracked::new(session, update, &table, scope.as_deref(), &mut preview).await?;
+    let action = Action::new(write, move |Tracked { write: update, .. }, saved| {
+        let mut shown = view.show(&saved);
+        if !update.assignments.is_empty() {
+            shown.shift_insert(1, "changes".into(), preview::changes(update, Some(&saved.row), &view.clock).into());
+        }
+        shown
+    });
+    Ok(Plan { classes: classes_of(session, &table).await?, target, preview, basis, action })
 }
 
 fn target(table: &str, record: &str, assignments: &[Assignment]) -> Target {
-    Target {
-        table: table.into(),
-        record: record.into(),
-        fields: assignments.iter().map(|one| one.field.clone()).collect(),
+    let fields = assignments.iter().map(|one| one.field.clone()).collect();
+    Target { table: table.into(), record: record.into(), fields }
+}
+
+/// How a result shows the stored record.
+struct View {
+    session: Session,
+    table: String,
+    layout: Layout,
+    clock: Clock,
+}
+
+impl View {
+    async fn new(session: &Session, table: &str, layout: Layout) -> Result<Self> {
+        let clock = session.identity().await?.clock.clone();
+        Ok(Self { session: session.clone(), table: table.into(), layout, clock })
     }
-}
 
-pub async fn insert_plan(session: &Session, insert: Insert) -> Result<Plan> {
-    let (table, mut preview) = (insert.table.clone(), insert.preview());
-    let tracked =
-        show_destination(session, &table, insert.scope.as_deref(), &mut preview).await?.then(|| preview.clone());
-    let (classes, target, basis) =
-        (classes_of(session, &table).await?, target(&table, "", &insert.assignments), insert.basis());
-    let action = match &insert.earlier {
-        Some(earlier) => Action::AlreadyDone(insert.repeated(session, earlier).await?),
-        None => Action::run(async move |writer| {
-            Ok(show_capture(&writer, &table, tracked, insert.run(writer.clone()).await?).await)
-        }),
-    };
-    Ok(Plan { classes, target, preview, basis, action })
-}
+    fn record(&self, row: &Row) -> Object {
+        let mut record = self.layout.listed(row, &self.clock, &mut Gaps::default());
+        identify(&self.session, &mut record, &self.table, row);
+        record
+    }
 
-pub async fn update_plan(session: &Session, update: Update) -> Result<Plan> {
-    let (table, mut preview) = (update.table.clone(), update.preview());
-    let tracked =
-        show_destination(session, &table, update.scope.as_deref(), &mut preview).await?.then(|| preview.clone());
-    let (classes, basis) = (classes_of(session, &table).await?, update.basis());
-    let target = target(&table, update.before.sys_id(), &update.assignments);
-    let action = match update.assignments.is_empty() {
-        true => Action::AlreadyDone(update.repeated(session).await?),
-        false => Action::run(async move |writer| {
-            Ok(show_capture(&writer, &table, tracked, update.run(writer.clone()).await?).await)
-        }),
-    };
-    Ok(Plan { classes, target, preview, basis, action })
-}
-
-/// A preview that asks the instance nothing. `record` is absent for a create.
-pub fn sketch(table: &str, record: Option<&str>, given: &Given) -> Object {
-    let schema = standard(table);
-    let (cleared, set): (Vec<_>, Vec<_>) = given.values.iter().partition(|(_, value)| value.is_empty());
-    let is_plain = |field: &str| {
-        let plain = |kind: &Type| matches!(kind, Type::Text | Type::Journal);
-        schema.get(field).is_some_and(|column| plain(&column.kind) && column.choices.is_empty())
-            && field != "subcategory"
-    };
-    let unchecked =
-        set.iter().filter(|(field, value)| !is_plain(field) && value != "me").map(|(field, _)| field.as_str());
-    let heading = record.map_or(("create", table.into()), |record| ("update", format!("{table} {}", record.trim())));
-    object([
-        (heading.0, heading.1.into()),
-        ("values", set.iter().map(|(field, value)| (field.clone(), Value::from(value.as_str()))).collect()),
-        ("clear", cleared.iter().map(|(field, _)| field.as_str()).collect()),
-        ("warnings", (table == "incident" && given.has("priority")).then_some(PRIORITY_WARNING).into_iter().collect()),
-        ("unchecked", record.map(|_| "number").into_iter().chain(unchecked).collect()),
-    ])
+    fn show(&self, saved: &Saved) -> Object {
+        let mut shown = Object::from_iter([("record".into(), self.record(&saved.row).into())]);
+        shown.extend(saved.place());
+        shown
+    }
 }

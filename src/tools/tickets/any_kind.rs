@@ -9,6 +9,7 @@ use servicenow::error::{Code, Error, Result};
 use servicenow::read::{self, Row};
 use servicenow::schema;
 use servicenow::session::Session;
+use servicenow::write::{Given, Outcome, Writer};
 
 use super::kinds::{Kind, TICKET_TABLES};
 use super::parts::{APPROVALS, Attached, NumberArgs, TicketFilters};
@@ -16,8 +17,8 @@ use super::request::service_request;
 use crate::Object;
 use crate::present::Layout;
 use crate::tools::changes::api::next_states;
+use crate::tools::shared::prepare_update;
 use crate::tools::shared::{ListArgs, Listing, get, update_plan};
-use crate::tools::writing::{Given, Update};
 use crate::tools::{Action, Class, Context, Effect, Plan, Tool};
 
 const INCIDENTS_OF_PROBLEM: Attached = Attached {
@@ -135,40 +136,37 @@ pub fn update_ticket() -> Tool {
             "task",
             &["number", "short_description", "state", "assignment_group", "assigned_to", "sys_mod_count"],
         );
-        let update = in_its_table(&args.number, |table| {
-            Update::prepare(&cx, table, &args.number, given.clone(), layout.clone())
-        })
-        .await?;
+        let prepare = |table| prepare_update(&cx, table, &args.number, given.clone(), &layout);
+        let update = in_its_table(&args.number, prepare).await?;
         update.expect_version(args.expected_version)?;
-        let moved = update
-            .assignments
-            .iter()
-            .any(|one| one.field == "state")
-            .then(|| (update.table.clone(), update.before.clone()));
-        let mut plan = update_plan(&cx, update).await?;
-        plan.action = match (plan.action, moved) {
-            (Action::Run(work), Some((table, ticket))) => {
-                Action::run(async move |writer| match work(writer.clone()).await {
-                    Err(error) if error.code == Code::Refused => Err(ways_on(&writer, &table, &ticket)
-                        .await
-                        .into_iter()
-                        .fold(error, |error, (key, value)| error.with(key, value))),
-                    Ok(mut result) if result["not_applied"].get("state").is_some() => {
-                        ways_on(&writer, &table, &ticket)
-                            .await
-                            .into_iter()
-                            .for_each(|(key, value)| result[key] = value);
-                        Ok(result)
-                    }
-                    outcome => outcome,
-                })
-            }
-            (action, _) => action,
-        };
+        let moves = update.assignments.iter().any(|one| one.field == "state");
+        let (table, ticket) = (update.table.clone(), update.before.clone());
+        let mut plan = update_plan(&cx, update, layout).await?;
+        if moves {
+            let claim = plan.action.claim();
+            let action = plan.action;
+            let work = async move |writer| moving(action, writer, &table, &ticket).await;
+            plan.action = Action::steps(claim, work);
+        }
         Ok(plan)
     }
     let text = "Assign, comment on or move any ticket or task. Previews until confirm is true.";
     Tool::write("update_ticket", text, Effect::Change(&[Class::Write]), plan)
+}
+
+/// Carries out a change of state. If the ticket does not move, the answer says where it can go.
+async fn moving(action: Action, writer: Writer, table: &str, ticket: &Row) -> Result<Outcome<Object>> {
+    match action.carry_out(writer.clone()).await {
+        Err(error) if error.code == Code::Refused => Err(match ways_on(&writer, table, ticket).await {
+            Some((key, ways)) => error.with(key, ways),
+            None => error,
+        }),
+        Ok(outcome) if outcome.comparison().not_applied.contains_key("state") => {
+            let ways = ways_on(&writer, table, ticket).await;
+            Ok(outcome.map(|shown| shown.into_iter().chain(ways.map(|(key, ways)| (key.into(), ways))).collect()))
+        }
+        result => result,
+    }
 }
 
 /// Where a ticket can go from its state. Only a change's model can be asked; for other kinds the states' order must do.

@@ -5,18 +5,16 @@ use std::collections::BTreeMap;
 use futures::future::{join_all, try_join_all};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
 use servicenow::read::{self, Row};
 use servicenow::session::Session;
 use servicenow::text::same;
-use servicenow::write::Writer;
+use servicenow::write::{self, Given, Outcome, Steps, Update, Writer};
 
 use super::kinds::{CHANGE, PROBLEM};
-use crate::present::Layout;
+use crate::Object;
 use crate::tools::changes::api;
 use crate::tools::shared::{classes_of, insert_plan};
-use crate::tools::writing::{Given, Insert, Update};
 use crate::tools::{Action, Class, Context, Effect, Plan, Tool};
 
 const MOST_INCIDENTS: usize = 25;
@@ -73,14 +71,14 @@ async fn change(session: &Session, mut given: Given, template: Option<&str>) -> 
                 "A standard change is pre-approved, so it must come from a template. Give template.",
             ));
         }
-        return insert_plan(session, Insert::prepare(session, CHANGE.table, given, CHANGE.written()).await?).await;
+        return insert_plan(session, CHANGE.table, given, CHANGE.written()).await;
     };
     let template = read::find(session, "std_change_record_producer", typed, &["name".into()])
         .await
         .map_err(|error| error.about("template"))?;
     given.set("type", Some("standard"));
     given.route = Some(api::from_template(template.sys_id()));
-    let mut plan = insert_plan(session, Insert::prepare(session, CHANGE.table, given, CHANGE.written()).await?).await?;
+    let mut plan = insert_plan(session, CHANGE.table, given, CHANGE.written()).await?;
     plan.preview.insert("template".into(), template.name().into());
     Ok(plan)
 }
@@ -91,15 +89,14 @@ async fn problem(session: &Session, given: Given, numbers: &[String]) -> Result<
     }
     let fields = ["problem_id".to_owned()];
     let incidents = try_join_all(numbers.iter().map(|number| read::find(session, "incident", number, &fields)));
-    let (insert, mut incidents) =
-        futures::try_join!(Insert::prepare(session, PROBLEM.table, given, PROBLEM.written()), incidents)?;
+    let (mut plan, mut incidents) =
+        futures::try_join!(insert_plan(session, PROBLEM.table, given, PROBLEM.written()), incidents)?;
     incidents.sort_by(|a, b| a.name().cmp(b.name()));
     incidents.dedup_by(|a, b| a.sys_id() == b.sys_id());
     // A repeat still links whatever the first call could not.
-    incidents.retain(|incident| {
-        insert.earlier.as_ref().is_none_or(|earlier| incident.value("problem_id") != earlier.sys_id())
-    });
-    let mut plan = insert_plan(session, insert).await?;
+    if let Action::AlreadyDone(earlier) = &plan.action {
+        incidents.retain(|incident| incident.value("problem_id") != sys_id_in(earlier.stored()));
+    }
     if incidents.is_empty() {
         return Ok(plan);
     }
@@ -111,31 +108,27 @@ async fn problem(session: &Session, given: Given, numbers: &[String]) -> Result<
     plan.classes.extend(classes_of(session, "incident").await?);
     plan.target.fields.push("incident.problem_id".into());
     let create = plan.action;
-    plan.action = Action::run(async move |writer| {
-        let mut result = match create {
-            Action::Run(work) => work(writer.clone()).await?,
-            Action::AlreadyDone(earlier) => json!({"status": "done", "record": earlier["record"]}),
-        };
-        let problem = result["record"]["sys_id"].as_str().unwrap_or_default().to_owned();
-        let (mut linked, outcomes) =
-            (Vec::new(), join_all(incidents.iter().map(|incident| link(&writer, incident, &problem))).await);
-        for (incident, outcome) in incidents.iter().zip(outcomes) {
-            match outcome
-                .map_err(|error| error.message.into())
-                .and_then(|result| result.get("not_applied").cloned().map_or(Ok(()), Err))
-            {
-                Ok(()) => linked.push(incident.name()),
-                Err(why) => (result["status"], result["not_applied"][incident.name()]) = ("partial".into(), why),
+    plan.action = Action::steps(create.claim(), async move |writer| {
+        let mut steps = Steps::default();
+        let mut shown = steps.main(create.carry_out(writer.clone()).await?);
+        let links = join_all(incidents.iter().map(|incident| link(&writer, incident, sys_id_in(&shown)))).await;
+        let mut linked = Vec::new();
+        for (incident, link) in incidents.iter().zip(links) {
+            if steps.add(incident.name(), link).is_some_and(|now| now.value("problem_id") == sys_id_in(&shown)) {
+                linked.push(incident.name());
             }
         }
-        result["linked_incidents"] = linked.into();
-        Ok(result)
+        shown.insert("linked_incidents".into(), linked.into());
+        steps.finish(shown)
     });
     Ok(plan)
 }
 
-async fn link(writer: &Writer, incident: &Row, problem: &str) -> Result<Value> {
+fn sys_id_in(shown: &Object) -> &str {
+    shown.get("record").and_then(|record| record["sys_id"].as_str()).unwrap_or_default()
+}
+
+async fn link(writer: &Writer, incident: &Row, problem: &str) -> Result<Outcome<Row>> {
     let given = Given::new([("problem_id".into(), problem.into())], None);
-    let update = Update::prepare(writer, "incident", incident.sys_id(), given, Layout::default()).await?;
-    if update.assignments.is_empty() { Ok(Value::Null) } else { update.run(writer.clone()).await }
+    write::run(writer, &Update::prepare(writer, "incident", incident.sys_id(), given, &[]).await?).await
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use servicenow::error::Result;
+use servicenow::write::Given;
 
 use super::kinds::INCIDENT;
 use crate::present::Layout;
-use crate::tools::shared::{insert_plan, sketch, update_plan};
-use crate::tools::writing::{Given, Insert, Update};
+use crate::tools::shared::{insert_plan, prepare_update, sketch, update_plan};
 use crate::tools::{Class, Context, Effect, Plan, Tool};
 
 const WRITE: &[Class] = &[Class::Write];
@@ -73,7 +73,7 @@ impl Create {
 
 pub fn create_incident() -> Tool {
     async fn plan(cx: Context, args: Create) -> Result<Plan> {
-        insert_plan(&cx, Insert::prepare(&cx, INCIDENT.table, args.given(), INCIDENT.written()).await?).await
+        insert_plan(&cx, INCIDENT.table, args.given(), INCIDENT.written()).await
     }
     let text = "Create an incident; the caller defaults to me. Previews until confirm is true.";
     Tool::write("create_incident", text, Effect::Add(WRITE), plan).about(&["incident"]).sketched(
@@ -122,9 +122,10 @@ pub fn update_incident() -> Tool {
     async fn plan(cx: Context, args: Change) -> Result<Plan> {
         let expected = args.expected_version;
         let (number, given) = args.parts()?;
-        let update = Update::prepare(&cx, INCIDENT.table, &number, given, INCIDENT.written()).await?;
+        let layout = INCIDENT.written();
+        let update = prepare_update(&cx, INCIDENT.table, &number, given, &layout).await?;
         update.expect_version(expected)?;
-        update_plan(&cx, update).await
+        update_plan(&cx, update, layout).await
     }
     let text = "Change an incident's fields: assign, hold, resolve. Previews until confirm is true.";
     Tool::write("update_incident", text, Effect::Change(WRITE), plan)
@@ -151,7 +152,8 @@ impl Note {
 pub fn add_work_note() -> Tool {
     async fn plan(cx: Context, args: Note) -> Result<Plan> {
         let layout = Layout::standard(INCIDENT.table, &["number", "short_description", "state", "sys_mod_count"]);
-        update_plan(&cx, Update::prepare(&cx, INCIDENT.table, &args.number, args.given(), layout).await?).await
+        let update = prepare_update(&cx, INCIDENT.table, &args.number, args.given(), &layout).await?;
+        update_plan(&cx, update, layout).await
     }
     let text = "Add an internal work note, or a comment, to an incident. Previews until confirm is true.";
     Tool::write("add_work_note", text, Effect::Add(WRITE), plan)

@@ -4,6 +4,7 @@ pub mod any_kind;
 pub mod by_kind;
 pub mod context;
 pub mod create;
+pub mod effects;
 pub mod incident_writes;
 pub mod kinds;
 pub mod my_work;

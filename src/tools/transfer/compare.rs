@@ -13,10 +13,10 @@ use servicenow::text::brief;
 
 use super::{comparable, masked, shared_fields};
 use crate::Object;
+use crate::present::diff;
 use crate::present::{Gaps, json_len, lean};
-use crate::tools::shared::jobs::Report;
+use crate::tools::Progress;
 use crate::tools::shared::subject::first_of;
-use crate::tools::writing::diff;
 
 /// A reply has a limit in bytes, and rows with scripts or markup are long.
 const PAGE: usize = 1_000;
@@ -61,7 +61,7 @@ impl Side<'_> {
 }
 
 impl Comparison<'_> {
-    pub async fn run(&self, report: Report<'_>) -> Result<Value> {
+    pub async fn run(&self, report: &Progress) -> Result<Value> {
         let [(here, _), (there, _)] = self.sides;
         let mut gaps = Gaps::default();
         let mut columns = shared_fields(here, there, &self.table, &mut gaps).await?;

@@ -3,20 +3,24 @@
 use http::Method;
 use serde_json::{Value, json};
 use servicenow::digest::Digest;
-use servicenow::error::{Code, Error, Result};
+use servicenow::error::{Code, Result};
+use servicenow::query::Term;
 use servicenow::query::{self, Query};
 use servicenow::read::{self, Row, Select};
 use servicenow::schema::{Column, Type};
 use servicenow::session::Session;
-use servicenow::upstream::Request;
-use servicenow::write::Writer;
+use servicenow::upstream::Failure;
+use servicenow::value::clock::Clock;
+use servicenow::write::{
+    self, Assignment, Claim, Comparison, Earlier, Outcome, Sender, Shortfall, Steps, Verdict, Write, Writer,
+    table_request,
+};
 
 use super::{comparable, shared_fields, shown_change};
 use crate::Object;
 use crate::present::{Gaps, lean};
-use crate::tools::shared::jobs::Report;
+use crate::tools::Progress;
 use crate::tools::shared::subject::first_of;
-use crate::tools::writing::target;
 
 const MOST_COPIED: usize = 200;
 /// A difference in these is reported, but a write cannot mend it.
@@ -27,6 +31,7 @@ pub struct Copy {
     records: Vec<Record>,
     unchanged: usize,
     gaps: Gaps,
+    clock: Clock,
 }
 
 struct Record {
@@ -37,8 +42,8 @@ struct Record {
     scope: Option<String>,
     /// `None` if the target lacks it.
     before: Option<Row>,
-    values: Object,
-    references: Vec<String>,
+    values: Vec<Assignment>,
+    clock: Clock,
 }
 
 impl Copy {
@@ -52,7 +57,8 @@ impl Copy {
         if found.rows.is_empty() {
             return Err(Code::NotFound.error("No record on the source matches, or none that is visible to you."));
         }
-        let mut copy = Self { records: Vec::new(), unchanged: 0, gaps: Gaps::default() };
+        let clock = target.identity().await?.clock.clone();
+        let mut copy = Self { records: Vec::new(), unchanged: 0, gaps: Gaps::default(), clock };
         if found.hidden {
             copy.gaps.add("records", "some that match are hidden from this user, and are not copied");
         }
@@ -75,7 +81,7 @@ impl Copy {
     }
 
     fn add(&mut self, table: &str, columns: &[(String, Column)], row: &Row, before: Option<&Row>) {
-        let (mut values, mut references) = (Object::new(), Vec::new());
+        let mut values = Vec::new();
         for (field, column) in columns {
             let Some(value) = comparable(row, field, &mut self.gaps) else { continue };
             // An empty value is sent where a new record would otherwise get a default.
@@ -84,14 +90,11 @@ impl Copy {
             });
             // A new record is sent its read-only fields too, so that the echo shows whether it got them.
             match (same, FIXED.contains(&field.as_str()) || (column.read_only && before.is_some())) {
-                (false, false) => drop(values.insert(field.clone(), value.into())),
+                (false, false) => values.push(Assignment::stored(field, column, value)),
                 (false, true) if before.is_some() => {
                     self.gaps.add(field, "differs on some records, and cannot be written")
                 }
                 _ => {}
-            }
-            if matches!(column.kind, Type::Reference(_)) && values.contains_key(field) && !value.is_empty() {
-                references.push(field.clone());
             }
         }
         if values.is_empty() && before.is_some() {
@@ -107,21 +110,22 @@ impl Copy {
             scope,
             before: before.cloned(),
             values,
-            references,
+            clock: self.clock.clone(),
         });
     }
 
     /// Each record's table and sys_id, and the values that would be written to it.
-    pub fn writes(&self) -> impl Iterator<Item = (&str, &Object)> {
-        self.records.iter().map(|record| (record.table.as_str(), &record.values))
+    pub fn writes(&self) -> impl Iterator<Item = (&str, &[Assignment])> {
+        self.records.iter().map(|record| (record.table.as_str(), &record.values[..]))
     }
 
     /// Changes with any value that would be written or overwritten.
     pub fn basis(&self) -> Value {
         let record = |record: &Record| {
-            let before: Vec<_> =
-                record.values.keys().map(|field| record.before.as_ref().map(|row| row.value(field))).collect();
-            json!([record.table, record.sys_id, record.scope, record.values, before])
+            let value = |one: &Assignment| {
+                json!([one.field, one.to.value, record.before.as_ref().map(|row| row.value(&one.field))])
+            };
+            json!([record.table, record.sys_id, record.scope, record.values.iter().map(value).collect::<Value>()])
         };
         Digest::of_json(self.records.iter().map(record).collect()).hex(16).into()
     }
@@ -130,7 +134,7 @@ impl Copy {
         let describe = |record: &Record| {
             let room = (PREVIEW_BYTES / self.records.len() / record.values.len().max(1)).min(2_000);
             let change = |before: &Row| -> Value {
-                let values = record.values.iter().map(|(field, value)| (field, value.as_str().unwrap_or_default()));
+                let values = record.values.iter().map(|one| (&one.field, one.to.value.as_str()));
                 match room {
                     ..100 => values.map(|(field, _)| field.as_str()).collect(),
                     _ => {
@@ -149,74 +153,110 @@ impl Copy {
         lean(self.gaps.clone().close(lean(shown)))
     }
 
+    /// Two equal copies at once would each create the missing records.
+    pub fn claim(&self) -> Claim {
+        Claim { content: None, record: Some(Digest::of(self.records.iter().map(|record| &record.sys_id)).hex(16)) }
+    }
+
     /// One record at a time, since a later one may refer to an earlier. A repeat goes on where this one stopped.
-    pub async fn run(self, writer: Writer, report: Report<'_>) -> Result<Value> {
-        let (mut copied, mut not_applied, mut dangling) = (Vec::new(), Vec::new(), Vec::new());
-        let reserve = writer.time_left() / 5;
+    pub async fn run(self, writer: Writer, report: &Progress) -> Result<Outcome<Object>> {
+        let mut steps = Steps::default();
+        let mut copied = Vec::new();
+        let mut dangling = Vec::new();
         let mut stopped = None;
+        let reserve = writer.time_left() / 5;
         for (index, record) in self.records.iter().enumerate() {
             if stopped.is_some() || writer.time_left() < reserve {
                 let why = stopped.get_or_insert("the call ran out of time; preview and confirm again to go on");
-                not_applied.push(json!({"name": record.name, "why": format!("not tried: {why}")}));
+                steps.skip(&record.name, &format!("not tried: {why}"));
                 continue;
             }
             report(100.0 * index as f64 / self.records.len() as f64, &record.name);
-            let echo = match record.write(&writer).await {
-                Ok(echo) => echo,
-                Err(error) if index == 0 && !matches!(error.code, Code::Refused | Code::Acl) => return Err(error),
-                Err(error) => {
-                    stopped = (!matches!(error.code, Code::Refused | Code::Acl)).then_some("an earlier record failed");
-                    not_applied.push(json!({"name": record.name, "why": error.message}));
-                    continue;
-                }
-            };
-            let mut skipped: Vec<_> = record
-                .values
-                .iter()
-                .filter(|(field, value)| *value != echo.value(field))
-                .map(|(field, _)| field.as_str())
-                .collect();
-            skipped.extend(
-                record
-                    .scope
-                    .as_ref()
-                    .filter(|scope| record.before.is_none() && *scope != echo.value("sys_scope"))
-                    .map(|_| "sys_scope"),
-            );
+            let result = write::run(&writer, record).await;
+            if result.as_ref().is_err_and(|error| !matches!(error.code, Code::Refused | Code::Acl)) {
+                stopped = Some("an earlier record failed");
+            }
+            let Some(echo) = steps.add(&record.name, result) else { continue };
             if echo.sys_id() != record.sys_id {
-                skipped.push("sys_id");
                 stopped = Some("this instance gives new records sys_ids of its own");
             }
-            not_applied.extend((!skipped.is_empty()).then(|| json!({"name": record.name, "fields": skipped})));
-            let unnamed =
-                record.references.iter().filter(|field| echo.get(field).is_some_and(|cell| cell.display.is_empty()));
-            let unnamed = unnamed.filter(|field| self.records.iter().all(|other| other.sys_id != echo.value(field)));
-            dangling.extend(unnamed.map(|field| format!("{}: {field}", record.name)));
+            dangling.extend(self.dangling(record, &echo).map(|field| format!("{}: {field}", record.name)));
             copied.push(json!({"name": record.name, "url": writer.instance().record(&record.table, echo.sys_id())}));
         }
-        let status = if not_applied.is_empty() { "done" } else { "partial" };
-        let result = json!({"status": status, "not_applied": not_applied, "references_to_missing_records": dangling, "records": copied, "unchanged": self.unchanged});
-        Ok(self.gaps.close(lean(result)))
+        let shown = json!({"references_to_missing_records": dangling, "records": copied, "unchanged": self.unchanged});
+        steps.finish(lean(self.gaps.close(lean(shown))))
+    }
+
+    /// The references of a copied record that point to nothing on the target, and to nothing in this copy.
+    fn dangling<'a>(&'a self, record: &'a Record, echo: &'a Row) -> impl Iterator<Item = &'a str> {
+        let is_dangling = move |one: &&Assignment| {
+            matches!(one.column.kind, Type::Reference(_))
+                && echo.get(&one.field).is_some_and(|cell| !cell.value.is_empty() && cell.display.is_empty())
+                && self.records.iter().all(|other| other.sys_id != one.to.value)
+        };
+        record.values.iter().filter(is_dangling).map(|one| one.field.as_str())
     }
 }
 
 impl Record {
-    async fn write(&self, writer: &Writer) -> Result<Row, Error> {
-        let mut body = self.values.clone();
-        let fields: Vec<_> = body.keys().cloned().chain(["sys_scope".into()]).collect();
-        let (method, id) =
-            if self.before.is_some() { (Method::PATCH, Some(self.sys_id.as_str())) } else { (Method::POST, None) };
-        if id.is_none() {
-            body.extend(lean(json!({"sys_id": self.sys_id, "sys_scope": self.scope})));
-        }
-        let request = Request::new(method, target(&self.table, id, &fields, self.scope.as_deref())?).json(&body.into());
-        match writer.submit(request).await {
-            Ok(echo) => Ok(echo),
-            Err(failure) if failure.may_have_run => {
-                let stored = read::find(writer, &self.table, &self.sys_id, &fields).await;
-                stored.map_err(|_| servicenow::write::outcome_unknown(&failure.error))
+    fn fields(&self) -> Vec<String> {
+        self.values.iter().map(|one| one.field.clone()).chain(["sys_scope".into()]).collect()
+    }
+}
+
+impl Write for Record {
+    type Answer = Row;
+    type Stored = Row;
+
+    const IF_UNKNOWN: &'static str = "Preview the copy again to see what is left.";
+
+    fn claim(&self) -> Claim {
+        Claim { content: None, record: Some(self.sys_id.clone()) }
+    }
+
+    /// The plan holds only the records that differ.
+    fn earlier(&self) -> Earlier<Row> {
+        Earlier::None
+    }
+
+    async fn send(&self, sender: &Sender) -> Result<Row, Failure> {
+        let mut body: Object =
+            self.values.iter().map(|one| (one.field.clone(), one.to.value.as_str().into())).collect();
+        let (method, id) = match self.before {
+            Some(_) => (Method::PATCH, Some(self.sys_id.as_str())),
+            None => {
+                body.extend(lean(json!({"sys_id": self.sys_id, "sys_scope": self.scope})));
+                (Method::POST, None)
             }
-            Err(failure) => Err(failure.error),
+        };
+        let request = table_request(method, &self.table, id, &self.fields(), self.scope.as_deref());
+        sender.submit(request.map_err(Failure::not_run)?.json(&body.into())).await
+    }
+
+    async fn read_back(&self, session: &Session, echo: Option<Row>) -> Result<Option<Row>> {
+        if let Some(echo) = echo.filter(|echo| !echo.sys_id().is_empty()) {
+            return Ok(Some(echo));
         }
+        let select = Select::new(&self.table, Term::eq("sys_id", &self.sys_id), self.fields());
+        let shows_arrival = |now: &Row| match &self.before {
+            Some(before) => self.values.iter().any(|one| now.value(&one.field) != before.value(&one.field)),
+            None => true,
+        };
+        Ok(read::rows(session, select, 1).await?.rows.pop().filter(shows_arrival))
+    }
+
+    fn compare(&self, stored: &Row) -> Verdict {
+        let mut comparison = Comparison::default();
+        for one in self.values.iter().filter(|one| !one.is_in(stored)) {
+            comparison.missed(&one.field, one.shortfall(stored, &self.clock));
+        }
+        let scope = self.scope.as_deref().filter(|_| self.before.is_none());
+        for (field, sent) in [("sys_scope", scope), ("sys_id", Some(&self.sys_id))] {
+            if let Some(sent) = sent.filter(|sent| *sent != stored.value(field)) {
+                comparison
+                    .missed(field, Shortfall::of_value(sent, Some(stored.value(field)), "the instance chose its own"));
+            }
+        }
+        Verdict::Applied(comparison)
     }
 }

@@ -14,8 +14,8 @@ use servicenow::value::secrets::{is_secret, is_secret_property, mask_xml};
 
 pub use self::compare::Comparison;
 pub use self::copy::Copy;
-use super::writing::diff;
 use crate::present::Gaps;
+use crate::present::diff;
 
 /// Fields that each instance fills in for itself.
 pub fn is_bookkeeping(field: &str) -> bool {

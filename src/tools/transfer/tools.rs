@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use servicenow::error::{Error, Result};
 use servicenow::query::Query;
 use servicenow::schema;
+use servicenow::write::{self};
 
 use super::{Comparison, Copy};
 use crate::present::lean;
@@ -54,7 +55,7 @@ pub async fn compare_records(cx: Context, args: CompareArgs) -> Result<Value> {
         limit: args.limit.unwrap_or(50),
         cursor: args.cursor.as_deref(),
     };
-    comparison.run(&*cx.reporter()).await
+    comparison.run(&cx.reporter()).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -77,16 +78,16 @@ pub async fn copy_records(cx: Context, args: CopyArgs) -> Result<Plan> {
     for (table, _) in copy.writes() {
         classes.extend(classes_of(&cx, table).await?);
     }
-    let fields: BTreeSet<_> = copy.writes().flat_map(|(_, values)| values.keys().cloned()).collect();
+    let fields: BTreeSet<_> =
+        copy.writes().flat_map(|(_, values)| values.iter().map(|one| one.field.clone())).collect();
     let mut preview = lean(json!({"source": args.source}));
     preview.extend(copy.preview());
     let (basis, report) = (copy.basis(), cx.reporter());
     let action = if copy.writes().next().is_none() {
-        let mut result = lean(json!({"status": "already_done"}));
-        result.extend(preview.clone());
-        Action::AlreadyDone(result.into())
+        let why = "The target has these records as they are, so nothing was written.";
+        Action::AlreadyDone(write::found_earlier(write::Comparison::default(), preview.clone(), why))
     } else {
-        Action::run(async move |writer| copy.run(writer, &*report).await)
+        Action::steps(copy.claim(), async move |writer| copy.run(writer, &report).await)
     };
     let target = Target { table, record: String::new(), fields: fields.into_iter().collect() };
     Ok(Plan { classes: classes.into_iter().collect(), target, preview, basis, action })

@@ -3,15 +3,19 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use servicenow::digest::Digest;
 use servicenow::error::{Error, Result};
+use servicenow::write::{self, Claim, Steps, Write, job};
 
+use super::commit::{SetJob, advance, committed_before};
 use super::export::Export;
-use super::local::{
-    LOCAL, RETRIEVED, all_changes, back_out, fingerprint, local_batch, local_set, require_base, resume, summary,
-};
+use super::export::Import;
+use super::local::{LOCAL, RETRIEVED, all_changes, fingerprint, local_batch, local_set, require_base, summary};
 use super::retrieved::Retrieved;
+use super::retrieved::Settle;
 use crate::Object;
 use crate::present::lean;
+use crate::tools::shared::job_result;
 use crate::tools::{Action, Class, Context, Plan, Step, Target};
 
 fn plan(class: Class, table: &str, record: &str, preview: Object, basis: Value, action: Action) -> Result<Step> {
@@ -20,14 +24,8 @@ fn plan(class: Class, table: &str, record: &str, preview: Object, basis: Value, 
 }
 
 async fn resumed(cx: &Context, progress_id: &str) -> Result<Step> {
-    Ok(Step::Answer(resume(cx, progress_id, &*cx.reporter()).await?.into()))
-}
-
-/// The result for a set that is committed already.
-async fn repeated(cx: &Context, set: &Retrieved) -> Result<Action> {
-    let mut result = set.outcome(cx, None).await?;
-    result["status"] = "already_done".into();
-    Ok(Action::AlreadyDone(result))
+    let outcome = job::resume(cx, SetJob::Earlier, progress_id, &cx.reporter()).await?;
+    Ok(outcome.map(|state| job_result(state, |standing| standing.show(cx))).into())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,14 +56,15 @@ pub async fn migrate_update_set(cx: Context, args: MigrateArgs) -> Result<Step> 
     }
     let id = export.id.clone();
     let action = match earlier {
-        Some(earlier) if earlier.is_committed() => repeated(&cx, &earlier).await?,
-        earlier => Action::run(async move |writer| {
-            let set = match earlier {
-                Some(earlier) => earlier,
-                None => export.import(&writer).await?,
-            };
-            set.advance(&writer, commit, &*report).await
-        }),
+        Some(earlier) if earlier.is_committed() => Action::AlreadyDone(committed_before(&cx, earlier).await?),
+        earlier => {
+            let import = Import { export, earlier };
+            Action::steps(import.claim(), async move |writer| {
+                let mut steps = Steps::default();
+                let set = steps.main(write::run(&writer, &import).await?);
+                advance(&writer, steps, set, commit, &report).await
+            })
+        }
     };
     plan(Class::Deploy, RETRIEVED, &id, preview, id.as_str().into(), action)
 }
@@ -93,14 +92,8 @@ pub async fn resolve_preview_problems(cx: Context, args: ResolveArgs) -> Result<
         json!({"update_set": set.base().value("name"), "accept": set.chosen(&accept)?, "skip": set.chosen(&skip)?}),
     );
     let id = set.base().sys_id().to_owned();
-    plan(
-        Class::Code,
-        RETRIEVED,
-        &id,
-        preview,
-        Value::Null,
-        Action::run(async move |writer| set.settle(&writer, &accept, &skip).await),
-    )
+    let action = Action::new(Settle { set: id.clone(), accept, skip }, move |_, now| now.shown(&cx));
+    plan(Class::Code, RETRIEVED, &id, preview, Value::Null, action)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -126,10 +119,11 @@ pub async fn commit_update_set(cx: Context, args: SetArgs) -> Result<Step> {
     }));
     let (id, basis) = (set.base().sys_id().to_owned(), fingerprint(&set.changes));
     let action = if set.is_committed() {
-        repeated(&cx, &set).await?
+        Action::AlreadyDone(committed_before(&cx, set).await?)
     } else {
         set.require_committable()?;
-        Action::run(async move |writer| set.advance(&writer, true, &*report).await)
+        let claim = Claim { content: Some(Digest::of(["commit", &id])), record: Some(id.clone()) };
+        Action::steps(claim, async move |writer| advance(&writer, Steps::default(), set, true, &report).await)
     };
     plan(Class::Deploy, RETRIEVED, &id, preview, basis, action)
 }
@@ -153,6 +147,7 @@ pub async fn back_out_update_set(cx: Context, args: SetArgs) -> Result<Step> {
         changes.iter().map(|change| format!("{} {}", change.value("type"), change.value("target_name"))).collect();
     preview.extend(lean(json!({"warning": warning, "undoes": undone})));
     let (id, report) = (sets[0].sys_id().to_owned(), cx.reporter());
-    let action = Action::run(async move |writer| back_out(&writer, sets[0].sys_id(), &*report).await);
+    let back_out = SetJob::BackOut(id.clone()).prepare(&cx, &report).await?;
+    let action = Action::new(back_out, move |_, state| job_result(state, |standing| standing.show(&cx)));
     plan(Class::Deploy, LOCAL, &id, preview, fingerprint(&changes), action)
 }

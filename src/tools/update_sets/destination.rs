@@ -4,6 +4,7 @@ use serde_json::Value;
 use servicenow::error::Result;
 use servicenow::query::{Query, Term};
 use servicenow::read::{self, Named, Row, Select};
+use servicenow::schema;
 use servicenow::session::Session;
 
 use crate::Object;
@@ -64,25 +65,20 @@ pub async fn destination(session: &Session, scope: Option<&str>) -> Result<Desti
     })
 }
 
-/// Where the latest change to this record really landed.
-pub async fn captured(session: &Session, table: &str, sys_id: &str) -> Result<Object> {
-    let latest = async |name: &str| {
-        let query =
-            Query::from(Term::eq("name", name)).and(Term::not_empty("update_set")).newest_first("sys_updated_on");
-        read::rows(session, Select::new("sys_update_xml", query, ["update_set"]), 1)
-            .await
-            .map(|mut found| found.rows.pop())
-    };
-    // Most records go by this name, so it is asked for before the record has said.
-    let usual = format!("{table}_{sys_id}");
-    let select = Select::new(table, Term::eq("sys_id", sys_id), ["sys_scope", "sys_update_name"]);
-    let (mut found, mut entry) = futures::try_join!(read::rows(session, select, 1), latest(&usual))?;
-    let record = found.rows.pop().unwrap_or_default();
-    if !["", &usual].contains(&record.value("sys_update_name")) {
-        entry = latest(record.value("sys_update_name")).await?;
+/// For a table that update sets track: adds the scope and set to a preview, and says that the table is one.
+pub async fn show_destination(
+    session: &Session,
+    table: &str,
+    scope: Option<&str>,
+    preview: &mut Object,
+) -> Result<bool> {
+    if !schema::of(session, table).await?.has("sys_update_name") {
+        return Ok(false);
     }
-    let scope =
-        Some(record.label("sys_scope")).filter(|scope| !scope.is_empty()).map(|scope| ("scope".into(), scope.into()));
-    let set = entry.as_ref().map_or("(not captured)", |entry| entry.label("update_set"));
-    Ok(scope.into_iter().chain([("update_set".into(), set.into())]).collect())
+    match destination(session, scope).await {
+        Ok(destination) => destination.describe(preview),
+        Err(error) if error.is_denial() => drop(preview.insert("update_set".into(), "(closed to this user)".into())),
+        Err(error) => return Err(error),
+    }
+    Ok(true)
 }

@@ -1,6 +1,6 @@
 //! An update set as the XML document that an instance imports. It is built from reads, so the source stays untouched.
 
-use std::fmt::Write;
+use std::fmt::Write as _;
 
 use serde_json::json;
 use servicenow::digest::Digest;
@@ -9,8 +9,8 @@ use servicenow::query::{Query, Term};
 use servicenow::read::{self, IDS_PER_QUERY, Row, Select};
 use servicenow::script::{self, Fixed};
 use servicenow::session::Session;
-use servicenow::upstream;
-use servicenow::write::{Writer, outcome_unknown};
+use servicenow::upstream::Failure;
+use servicenow::write::{Claim, Comparison, Earlier, Sender, Verdict, Write};
 
 use super::local::{CHANGES, RETRIEVED, all_changes, local_batch, local_set, require_base};
 use super::retrieved::Retrieved;
@@ -138,22 +138,49 @@ impl Export {
             })),
         }
     }
+}
 
-    /// Neither route's reply proves anything, so the set is read back and its changes are counted.
-    pub async fn import(&self, writer: &Writer) -> Result<Retrieved> {
-        let sent = if writer.is_browser() {
-            script::write_by_script::<bool>(writer, LOAD, &json!({"document": self.document})).await.map(drop)
+/// Putting an exported set on the target, unless an `earlier` call has.
+pub struct Import {
+    pub export: Export,
+    pub earlier: Option<Retrieved>,
+}
+
+impl Write for Import {
+    type Answer = ();
+    type Stored = Retrieved;
+
+    const IF_UNKNOWN: &'static str =
+        "An import needs the role admin. Nothing was previewed or committed, and repeating the call is safe.";
+
+    /// Its sys_ids follow from its content, so importing it twice makes one set.
+    fn claim(&self) -> Claim {
+        Claim { content: None, record: Some(self.export.id.clone()) }
+    }
+
+    fn earlier(&self) -> Earlier<Retrieved> {
+        let why = "An earlier call has imported this update set, so it was not imported again.";
+        self.earlier.clone().map_or(Earlier::None, |stored| Earlier::Found { stored, why })
+    }
+
+    async fn send(&self, sender: &Sender) -> Result<(), Failure> {
+        let document = &self.export.document;
+        let sent = if sender.is_browser() {
+            script::write_by_script::<bool>(sender, LOAD, &json!({"document": document})).await.map(drop)
         } else {
-            let uploaded = upstream::upload(writer.upstream(), &self.document, writer.time_left()).await;
-            match writer.settle(uploaded).await {
-                Err(failure) if failure.may_have_run => Err(outcome_unknown(&failure.error)),
-                uploaded => uploaded.map(drop).map_err(|failure| failure.error),
-            }
+            sender.import(document).await
         };
-        writer.restart_deadline();
-        let incomplete = "The target does not have the whole update set after the import, which needs the role admin. \
-                          Nothing was previewed or committed, and repeating the call is safe.";
-        self.on(writer).await?.ok_or_else(|| sent.err().unwrap_or_else(|| Code::CommandFailed.error(incomplete)))
+        sender.restart_deadline();
+        sent
+    }
+
+    /// Neither route's reply proves anything, so the set's changes are counted.
+    async fn read_back(&self, session: &Session, _: Option<()>) -> Result<Option<Retrieved>> {
+        self.export.on(session).await
+    }
+
+    fn compare(&self, _: &Retrieved) -> Verdict {
+        Verdict::Applied(Comparison::default())
     }
 }
 

@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
-use servicenow::query::{Query, Term};
+use servicenow::query::Query;
 use servicenow::read::{self, Row, Select};
 use servicenow::session::Session;
-use servicenow::write::Writer;
 
-use super::retrieved::Retrieved;
 use crate::Object;
 use crate::present::lean;
-use crate::tools::shared::jobs::{Job, Report, finish_job, follow, start_job, subject_of};
 
 pub const LOCAL: &str = "sys_update_set";
 pub const RETRIEVED: &str = "sys_remote_update_set";
@@ -54,40 +51,6 @@ pub async fn all_changes(session: &Session, field: &str, sets: &[Row]) -> Result
         return Err(Code::Acl.error("Some of the set's changes are hidden from this user."));
     }
     Ok(found.rows)
-}
-
-/// The result of a preview, commit or back-out that an earlier call left running.
-pub async fn resume(session: &Session, progress_id: &str, report: Report<'_>) -> Result<Value> {
-    let job = follow(session, progress_id, report).await?;
-    if job.is_running() {
-        return Ok(job.pending());
-    }
-    let subject = subject_of(session, &job).await?;
-    match Retrieved::find(session, &subject).await {
-        Err(error) if error.code == Code::NotFound => backed_out(session, &subject, &job).await,
-        set => set?.outcome(session, Some(&job)).await,
-    }
-}
-
-async fn backed_out(session: &Session, set: &str, job: &Job) -> Result<Value> {
-    if job.is_running() {
-        return Ok(job.pending());
-    }
-    if !job.succeeded() {
-        return Err(job.failure());
-    }
-    let left = read::rows(session, Select::new(CHANGES, Term::eq("update_set", set), ["target_name"]), 100).await?.rows;
-    let left: Vec<_> = left.iter().map(|change| change.value("target_name")).collect();
-    let url = format!("{}/{LOCAL}_list.do", session.instance());
-    Ok(lean(json!({"status": if left.is_empty() { "done" } else { "partial" }, "not_applied": left, "url": url}))
-        .into())
-}
-
-pub async fn back_out(writer: &Writer, set: &str, report: Report<'_>) -> Result<Value> {
-    // Left to its default, this would also roll back the installation of applications.
-    let job =
-        start_job(writer, &format!("update_set/back_out?update_set_id={set}&rollback_installs=false"), set).await?;
-    backed_out(writer, set, &finish_job(writer, job, report).await).await
 }
 
 /// Refuses a set that is only a member of a batch, since a batch moves as a whole.

@@ -1,6 +1,8 @@
 //! The `update_sets` toolset: capturing changes, and moving them between instances.
 
+pub mod capture;
 mod choose;
+mod commit;
 mod deploy;
 pub mod destination;
 mod export;

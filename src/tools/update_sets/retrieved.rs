@@ -9,13 +9,13 @@ use servicenow::read::{self, Locator, Row, Rows, Select};
 use servicenow::script::{self, Fixed};
 use servicenow::session::Session;
 use servicenow::text::{brief, quoted};
-use servicenow::write::Writer;
+use servicenow::upstream::Failure;
+use servicenow::write::{Claim, Comparison, Earlier, Sender, Shortfall, Verdict, Write};
 
-use super::local::{CHANGES, LOCAL, MOST_CHANGES, RETRIEVED, all_changes, require_base};
+use super::local::{CHANGES, MOST_CHANGES, RETRIEVED, all_changes, require_base};
 use crate::Object;
-use crate::present::{Gaps, lean};
-use crate::tools::shared::jobs::{Job, Report, finish_job, start_job};
-use crate::tools::shared::subject::{distinct, first_of};
+use crate::present::lean;
+use crate::tools::shared::subject::distinct;
 
 const SETTLE: Fixed = Fixed(include_str!("scripts/settle_problems.js"));
 const PROBLEMS: &str = "sys_update_preview_problem";
@@ -23,6 +23,7 @@ const FIELDS: [&str; 6] = ["name", "state", "parent", "application", "update_set
 const MOST_PROBLEMS_SHOWN: usize = 60;
 
 /// A set with the rest of its batch, as it was when it was read.
+#[derive(Clone)]
 pub struct Retrieved {
     /// The one that was asked for comes first.
     pub sets: Vec<Row>,
@@ -145,96 +146,73 @@ impl Retrieved {
         Ok(problems.chunks(MOST_PROBLEMS_SHOWN).flat_map(|some| self.describe(some)).collect())
     }
 
-    pub async fn settle(self, writer: &Writer, accept: &[String], skip: &[String]) -> Result<Value> {
-        let sent = script::write_by_script::<bool>(writer, SETTLE, &json!({"accept": accept, "skip": skip})).await;
-        let now = Self::find(writer, self.base().sys_id()).await?;
-        let missed = |ids: &[String], status| {
-            ids.iter()
-                .filter(|id| now.with_status(status).iter().all(|problem| problem.sys_id() != *id))
-                .cloned()
-                .collect::<Vec<_>>()
-        };
-        let missed = [missed(accept, "ignored"), missed(skip, "skipped")].concat();
-        if missed.len() == accept.len() + skip.len() {
-            sent?;
-        }
-        let mut result = now.heading(writer, if missed.is_empty() { "done" } else { "partial" });
-        result.extend(lean(json!({"not_applied": missed})).into_iter().chain(now.problem_report()));
-        Ok(result.into())
+    pub fn has_open_problems(&self) -> bool {
+        !self.with_status("").is_empty()
     }
 
-    /// Previews the set unless its preview still holds, since a second preview would discard its resolutions. Then, if asked to
-    /// and nothing is open, commits it.
-    pub async fn advance(mut self, writer: &Writer, commit: bool, report: Report<'_>) -> Result<Value> {
-        let (id, mut last) = (self.base().sys_id().to_owned(), None);
-        for step in ["preview", "commit"] {
-            let committable =
-                commit && !self.needs_preview() && !self.is_committed() && self.with_status("").is_empty();
-            if if step == "preview" { self.needs_preview() } else { committable } {
-                let job =
-                    finish_job(writer, start_job(writer, &format!("update_set/{step}/{id}"), &id).await?, report).await;
-                if job.is_running() {
-                    return Ok(job.pending());
-                }
-                (self, last) = (Self::find(writer, &id).await?, Some(job));
-            }
-        }
-        let mut result = self.outcome(writer, last.as_ref()).await?;
-        if commit && !self.is_committed() {
-            result["status"] = "partial".into();
-            result["not_applied"] = "the commit, because of the open problems".into();
-        }
-        Ok(result)
+    pub fn skips_changes(&self) -> bool {
+        !self.with_status("skipped").is_empty()
     }
 
-    /// Where the set stands after `job`.
-    pub async fn outcome(&self, session: &Session, job: Option<&Job>) -> Result<Value> {
-        let has_open = !self.with_status("").is_empty();
-        // A preview that finds problems ends as failed.
-        if let Some(job) =
-            job.filter(|job| !self.is_committed() && !has_open && (!job.succeeded() || self.needs_preview()))
-        {
-            return Err(job.failure());
-        }
-        let (mut result, mut gaps) = (self.heading(session, "done"), Gaps::default());
-        result.extend(self.problem_report());
-        if !self.is_committed() {
-            let next = if has_open {
-                "Not committed. Decide each problem with resolve_preview_problems."
-            } else {
-                "Not committed. commit_update_set does that."
-            };
-            result.insert("next".into(), next.into());
-            return Ok(result.into());
-        }
-        // A commit succeeds even where it skips records, and only the log of the local set that it made says so.
-        let of_batch = Term::one_of("update_set.remote_sys_id", self.sets.iter().map(Row::sys_id));
-        let log =
-            read::rows(session, Select::new("sys_update_set_log", of_batch, ["status", "log"]), MOST_CHANGES).await;
-        let log = gaps.rows("commit log", log, "open the local update set for the rest")?;
-        let is_trouble = |line: &&Row| {
-            let said = [line.label("status"), line.value("log").split_whitespace().next().unwrap_or_default()]
-                .join(" ")
-                .to_lowercase();
-            ["warn", "error", "skip", "fail", "unsafe"].iter().any(|word| said.contains(word))
-        };
-        let trouble: Vec<_> = log.iter().filter(is_trouble).map(|line| brief(line.value("log"), 300)).collect();
-        if log.is_empty() && self.with_status("skipped").is_empty() {
-            gaps.add("commit log", "not found, so records may have been skipped unnoticed");
-        }
-        if !trouble.is_empty() || self.base().value("state") == "partial" || job.is_some_and(|job| !job.succeeded()) {
-            result["status"] = "partial".into();
-        }
-        let local = first_of(self.base(), &["update_set"]).map(|id| session.instance().record(LOCAL, id));
-        result.extend(lean(json!({"not_applied": trouble, "local_set_url": local})));
-        Ok(gaps.close(result))
-    }
-
-    fn heading(&self, session: &Session, status: &str) -> Object {
+    /// What a result shows of the set.
+    pub fn shown(&self, session: &Session) -> Object {
         let base = self.base();
-        let url = session.instance().record(RETRIEVED, base.sys_id());
-        lean(
-            json!({"status": status, "update_set": base.value("name"), "sys_id": base.sys_id(), "state": base.value("state"), "changes": self.changes.len(), "url": url}),
-        )
+        let mut shown = lean(json!({
+            "update_set": base.value("name"),
+            "sys_id": base.sys_id(),
+            "state": base.value("state"),
+            "changes": self.changes.len(),
+            "url": session.instance().record(RETRIEVED, base.sys_id()),
+        }));
+        shown.extend(self.problem_report());
+        shown
+    }
+}
+
+/// Deciding preview problems by their ids.
+pub struct Settle {
+    pub set: String,
+    pub accept: Vec<String>,
+    pub skip: Vec<String>,
+}
+
+impl Settle {
+    fn missed<'a>(&'a self, now: &'a Retrieved) -> impl Iterator<Item = &'a String> {
+        let lacking = move |ids: &'a [String], status: &'a str| {
+            ids.iter().filter(move |id| now.with_status(status).iter().all(|problem| problem.sys_id() != *id))
+        };
+        lacking(&self.accept, "ignored").chain(lacking(&self.skip, "skipped"))
+    }
+}
+
+impl Write for Settle {
+    type Answer = bool;
+    type Stored = Retrieved;
+
+    fn claim(&self) -> Claim {
+        Claim { content: None, record: Some(self.set.clone()) }
+    }
+
+    /// Deciding a problem again in the same way changes nothing.
+    fn earlier(&self) -> Earlier<Retrieved> {
+        Earlier::None
+    }
+
+    async fn send(&self, sender: &Sender) -> Result<bool, Failure> {
+        script::write_by_script(sender, SETTLE, &json!({"accept": self.accept, "skip": self.skip})).await
+    }
+
+    async fn read_back(&self, session: &Session, answer: Option<bool>) -> Result<Option<Retrieved>> {
+        let now = Retrieved::find(session, &self.set).await?;
+        let shows_arrival = self.missed(&now).count() < self.accept.len() + self.skip.len();
+        Ok((answer.is_some() || shows_arrival).then_some(now))
+    }
+
+    fn compare(&self, now: &Retrieved) -> Verdict {
+        let mut comparison = Comparison::default();
+        for id in self.missed(now) {
+            comparison.missed(id, Shortfall::new("the instance did not record this decision"));
+        }
+        Verdict::Applied(comparison)
     }
 }

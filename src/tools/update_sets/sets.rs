@@ -7,13 +7,13 @@ use servicenow::error::{Error, Result};
 use servicenow::query::{Op, Query, Term};
 use servicenow::read::Row;
 
-use super::choose::choose_update_set;
+use super::choose::Choose;
 use super::destination::destination;
 use super::local::{CHANGES, LOCAL, RETRIEVED, local_batch, local_set, summary};
 use super::retrieved::Retrieved;
+use crate::present::identify;
 use crate::present::{Gaps, Layout, lean};
 use crate::tools::shared::{Filters, Paging};
-use crate::tools::writing::identify;
 use crate::tools::{Action, Class, Context, Plan, Target};
 
 #[derive(Deserialize, JsonSchema)]
@@ -114,13 +114,13 @@ pub async fn set_current_update_set(cx: Context, args: ChooseArgs) -> Result<Pla
             set.value("state")
         )));
     }
+    let url = cx.instance().record(LOCAL, set.sys_id());
+    let shown = lean(json!({"update_set": set.value("name"), "application": set.label("application"), "url": url}));
     Ok(Plan {
         classes: vec![Class::Code],
         target: Target { table: LOCAL.into(), record: set.sys_id().into(), fields: Vec::new() },
-        preview: lean(
-            json!({"update_set": set.value("name"), "application": set.label("application"), "url": cx.instance().record(LOCAL, set.sys_id())}),
-        ),
+        preview: shown.clone(),
         basis: Value::Null,
-        action: Action::run(async move |writer| choose_update_set(&writer, &set).await),
+        action: Action::new(Choose::prepare(&cx, set).await?, |_, _| shown),
     })
 }

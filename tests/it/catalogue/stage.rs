@@ -111,7 +111,10 @@ impl Stage {
             Door::Local(calls, _) => {
                 let arguments = arguments.as_object().unwrap().clone();
                 let outcome = calls.call(LocalCall { tool, arguments, asker: None, progress: None }).await;
-                outcome.map_or_else(|error| error.to_json(), |answer| serde_json::from_str(&answer.text).unwrap())
+                outcome.map_or_else(
+                    |error| snowgate::present::error(&error),
+                    |answer| serde_json::from_str(&answer.text).unwrap(),
+                )
             }
             Door::Process(editor, _) => editor.borrow_mut().call(tool, arguments),
         }

@@ -16,7 +16,7 @@ const IN_FLIGHT: Duration = Duration::from_millis(400);
 /// What an instance writes for itself when it is merely used.
 const BOOKKEEPING: [&str; 1] = ["syslog"];
 
-super::for_each_toolset!(outcomes_are_true, #[ignore = "the writes do not all keep this promise yet"]);
+super::for_each_toolset!(outcomes_are_true);
 
 enum Trial {
     /// The request fails in this way.

@@ -126,7 +126,7 @@ async fn a_problem_is_linked_to_its_incidents_and_a_repeat_finishes_the_job() {
         snowgate_sim::Fault::Throttle { retry_after: None }.on("PATCH", &world.sim.id("incident", "INC0010011")),
     );
     let first = agent.confirm("create_ticket", arguments.clone()).await.ok();
-    assert!(first["status"] == "partial" && first["not_applied"]["INC0010011"].is_string(), "{first}");
+    assert!(first["status"] == "partial" && first["not_applied"]["INC0010011"]["why"].is_string(), "{first}");
     assert_eq!(agent.confirm("create_ticket", arguments).await.ok()["linked_incidents"], json!(["INC0010011"]));
     let linked = world.sim.query("incident", "problem_id.short_description=Mail");
     assert_eq!(

@@ -123,7 +123,7 @@ impl Detour {
         let (text, failed) =
             match self.dispatcher.call(Call { tool, arguments, view, upstream, asker: None, progress: None }).await {
                 Ok(answer) => (answer.text, false),
-                Err(error) => (error.to_json().to_string(), true),
+                Err(error) => (snowgate::present::error(&error).to_string(), true),
             };
         let body = json!({"result": {"content": [{"type": "text", "text": text}], "isError": failed}});
         Outcome { status: 200, headers: Default::default(), body, notifications: Vec::new() }

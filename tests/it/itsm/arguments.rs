@@ -35,7 +35,7 @@ async fn null_and_empty_mean_absent_and_clearing_is_explicit() {
     );
 
     world.sim.record();
-    let sloppy = json!({"number": "INC0010001", "urgency": "2", "assigned_to": "", "description": null, "values": {"category": ""}});
+    let sloppy = json!({"number": "INC0010001", "urgency": "2", "assigned_to": "", "description": null, "values": {}});
     agent.confirm("update_incident", sloppy).await.ok();
     assert_eq!(world.sim.requests().last().unwrap().body, r#"{"urgency":"2"}"#);
 

@@ -14,7 +14,7 @@ async fn a_page_or_a_broken_reply_is_never_taken_for_data() {
         Fault::Canned(Reply::json(200, &json!({"result": [], "error": {"message": "Oops"}, "status": "failure"})));
     for (fault, code, says) in [
         (Fault::Hibernate, "E_UNAVAILABLE", "hibernating"),
-        (Fault::BadGateway, "E_UNAVAILABLE", "unavailable"),
+        (Fault::BadGateway, "E_UNAVAILABLE", "in front of the instance"),
         (Fault::Discard, "E_UNAVAILABLE", "discarded"),
         (Fault::Cancelled, "E_TIMEOUT", "cancelled"),
         (Fault::CutReply, "E_UNAVAILABLE", ""),

@@ -267,16 +267,18 @@ fn records_are_copied_with_their_ids_classes_and_scopes_but_no_secrets() {
         (&json!(""), &json!(pair.test.id("sys_scope", "Asset Loans")))
     );
 
+    let missed = |result: &Value| Vec::from_iter(result["not_applied"].as_object().unwrap().keys().cloned());
     pair.dev.insert("sys_remote_update_set", json!({"name": "Frozen", "state": "committed"}));
     let frozen = pair
         .confirm("copy_records", json!({"table": "sys_remote_update_set", "source": "dev", "query": "name=Frozen"}));
-    assert_eq!(frozen["not_applied"][0]["fields"], json!(["state"]));
+    assert_eq!(missed(&frozen), ["Frozen.state"]);
 
     pair.test.switch(|switches| switches.script_writer_role_required = true);
     pair.dev.update("sys_script_include", "LoanUtils", json!({"script": "changed"}));
     let dropped = pair
         .confirm("copy_records", json!({"table": "sys_script_include", "source": "dev", "query": "name=LoanUtils"}));
-    assert_eq!((&dropped["status"], &dropped["not_applied"][0]["fields"]), (&json!("partial"), &json!(["script"])));
+    assert_eq!(dropped["status"], "partial");
+    assert_eq!(missed(&dropped), ["LoanUtils.script"]);
 }
 
 #[test]

@@ -1,16 +1,11 @@
-//! Deleting a record, after showing what would go with it.
+//! What the instance would delete along with a record.
 
-use http::Method;
-use serde_json::{Value, json};
 use servicenow::error::{Code, Result};
 use servicenow::query::{Query, Term};
 use servicenow::read::{self, Row, Select};
 use servicenow::schema;
 use servicenow::session::Session;
-use servicenow::upstream::Request;
-use servicenow::write::{Writer, outcome_unknown};
 
-use super::target;
 use crate::Object;
 
 const MOST_CASCADES: usize = 24;
@@ -58,24 +53,4 @@ pub async fn cascades(session: &Session, table: &str) -> Result<Vec<Row>> {
     let rules =
         to_it.and(Term::one_of("reference_cascade_rule", ["delete", "cascade", "delete_no_workflow"])).by_name("name");
     Ok(read::rows(session, Select::new("sys_dictionary", rules, ["name", "element"]), 500).await?.rows)
-}
-
-/// Reads afterwards, since a business rule can stop a delete that is answered with 204.
-pub async fn delete(writer: &Writer, table: &str, record: &Row, scope: Option<&str>) -> Result<Value> {
-    let sent = writer.send(Request::new(Method::DELETE, target(table, Some(record.sys_id()), &[], scope)?)).await;
-    let lost = match sent {
-        Err(failure) if !failure.may_have_run => return Err(failure.error),
-        sent => sent.err(),
-    };
-    let left = read::rows(writer, Select::new(table, Term::eq("sys_id", record.sys_id()), [""; 0]), 1).await;
-    let left = left.map_err(|error| outcome_unknown(&error))?;
-    match lost {
-        _ if left.rows.is_empty() && !left.hidden => Ok(
-            json!({"status": "done", "deleted": format!("{table} {}", record.name()), "record": {"sys_id": record.sys_id()}}),
-        ),
-        Some(failure) => Err(outcome_unknown(&failure.error)),
-        None => Err(Code::Refused.error(
-            "The instance accepted the delete, but the record is still there. A business rule may have stopped it.",
-        )),
-    }
 }

@@ -1,19 +1,17 @@
 //! One field to be written: resolved before the write, and compared with the stored record after it.
 
 use futures::future::try_join_all;
-use serde_json::{Value, json};
-use servicenow::error::{Code, Error, Result};
-use servicenow::query::{Query, Term};
-use servicenow::read::{self, Row, Select};
-use servicenow::schema::{Column, Schema, Site, Source, Type};
-use servicenow::session::Session;
-use servicenow::text::{brief, quoted};
-use servicenow::value::clock::Clock;
-use servicenow::value::secrets::MASK;
-use servicenow::value::{self, Stored, html};
 
-use crate::Object;
-use crate::present::Layout;
+use super::Shortfall;
+use crate::digest::Digest;
+use crate::error::{Code, Error, Result};
+use crate::query::{Query, Term};
+use crate::read::{self, Row, Select};
+use crate::schema::{Column, Schema, Site, Source, Type};
+use crate::session::Session;
+use crate::text::quoted;
+use crate::value::clock::Clock;
+use crate::value::{self, Stored, journal};
 
 /// Fields that the instance keeps for itself. A change of class would also move a record past its gate.
 const AUTOMATIC: [&str; 7] = [
@@ -60,7 +58,7 @@ impl Given {
     }
 
     pub fn has(&self, field: &str) -> bool {
-        self.values.iter().any(|(name, _)| servicenow::text::same(name, field))
+        self.values.iter().any(|(name, _)| crate::text::same(name, field))
     }
 
     /// Fills in the defaults of a new record and demands what is required, of the fields that the caller `can_see`.
@@ -86,7 +84,7 @@ impl Given {
     }
 
     /// The assignments with their real field names, their values still as typed.
-    pub fn fields(&self, schema: &Schema) -> Result<Vec<Assignment>> {
+    pub(super) fn fields(&self, schema: &Schema) -> Result<Vec<Assignment>> {
         let mut all: Vec<Assignment> = Vec::new();
         for (typed, value) in &self.values {
             let (field, column) = schema.field(typed).map_err(|error| match typed.as_str() {
@@ -100,9 +98,6 @@ impl Given {
                 _ if all.iter().any(|other| other.field == field && other.to.value == *value) => continue,
                 _ if all.iter().any(|other| other.field == field) => {
                     return refuse("is given twice, with different values");
-                }
-                _ if value == MASK || value.ends_with("…[cut]") => {
-                    return refuse("is a masked or cut value from a result, and would replace the real one");
                 }
                 Type::Secret => {
                     return refuse("is a secret, which must not pass through a conversation. Set it on its form");
@@ -122,7 +117,7 @@ impl Given {
     }
 }
 
-pub fn unwritable_journal(field: &str) -> Error {
+pub(super) fn unwritable_journal(field: &str) -> Error {
     let mut error = Code::Acl.error(format!("You may not write {field} on this record, so nothing was written."));
     if field == "work_notes" {
         error.message +=
@@ -133,7 +128,7 @@ pub fn unwritable_journal(field: &str) -> Error {
 }
 
 /// Turns each typed value into its stored form.
-pub async fn resolve(session: &Session, typed: &[Assignment]) -> Result<Vec<Assignment>> {
+pub(super) async fn resolve(session: &Session, typed: &[Assignment]) -> Result<Vec<Assignment>> {
     let one = async |typed: &Assignment| {
         let Assignment { field, column, to } = typed;
         if to.value.is_empty() {
@@ -155,7 +150,7 @@ pub async fn resolve(session: &Session, typed: &[Assignment]) -> Result<Vec<Assi
 }
 
 /// The category that each subcategory belongs to, where the user may read the choice table.
-pub async fn subcategories(session: &Session, table: &str, typed: &[Assignment]) -> Result<Vec<Row>> {
+pub(super) async fn subcategories(session: &Session, table: &str, typed: &[Assignment]) -> Result<Vec<Row>> {
     if !typed.iter().any(|assignment| assignment.field == "subcategory" && !assignment.to.value.is_empty()) {
         return Ok(Vec::new());
     }
@@ -173,7 +168,12 @@ fn is_configuration(field: &str) -> bool {
 }
 
 /// What could not be verified before writing. A subcategory that is known not to fit its category is an error.
-pub fn unchecked(schema: &Schema, all: &[Assignment], subcategories: &[Row], category: &str) -> Result<Vec<String>> {
+pub(super) fn unchecked(
+    schema: &Schema,
+    all: &[Assignment],
+    subcategories: &[Row],
+    category: &str,
+) -> Result<Vec<String>> {
     let value = |field: &str| {
         all.iter().find(|assignment| assignment.field == field).map(|assignment| assignment.to.value.as_str())
     };
@@ -201,65 +201,52 @@ pub fn unchecked(schema: &Schema, all: &[Assignment], subcategories: &[Row], cat
     Ok(unchecked)
 }
 
+/// Stands for these values in this place. A relative time counts as it was typed, since its value moves with the clock.
+pub(super) fn fingerprint(place: &[&str], assignments: &[Assignment]) -> Digest {
+    let mut pairs: Vec<_> = assignments.iter().map(|one| [one.field.as_str(), one.to.as_typed()]).collect();
+    pairs.sort_unstable();
+    Digest::of(place.iter().copied().chain(pairs.into_iter().flatten()))
+}
+
 impl Assignment {
+    /// A value that is already in its stored form.
+    pub fn stored(field: &str, column: &Column, value: &str) -> Self {
+        Self { field: field.into(), column: column.clone(), to: Stored::plain(value) }
+    }
+
     pub fn is_journal(&self) -> bool {
         self.column.kind == Type::Journal
     }
 
     pub fn shown_in(&self, row: &Row, clock: &Clock) -> String {
-        Layout::show(&self.field, &self.column, row.get(&self.field).unwrap_or_default(), clock)
+        value::shown(&self.field, &self.column, row.get(&self.field).unwrap_or_default(), clock)
     }
 
-    /// Whether the row holds this value.
+    /// Whether the row holds this value to the letter, so that writing it would change nothing.
+    pub(super) fn is_exactly_in(&self, row: &Row) -> bool {
+        if self.is_journal() {
+            return self.is_in(row);
+        }
+        row.get(&self.field).is_some_and(|cell| cell.value == self.to.value)
+    }
+
+    /// Whether the row holds this value, allowing for how the instance stores it.
     pub fn is_in(&self, row: &Row) -> bool {
-        let Some(stored) = row.get(&self.field).map(|cell| cell.value) else { return false };
-        let sent = self.to.value.as_str();
-        let lines = |text: &str| text.trim().replace("\r\n", "\n");
-        let items = |list: &str| list.split(',').map(String::from).collect::<std::collections::BTreeSet<_>>();
-        stored == sent
-            || match self.column.kind {
-                Type::Source => false,
-                Type::Number => stored.parse::<f64>().is_ok_and(|stored| Ok(stored) == sent.parse()),
-                Type::Boolean => sent.is_empty() && stored == "false",
-                Type::List(_) => items(stored) == items(sent),
-                // The instance tidies HTML as it stores it.
-                Type::Html => html::to_text(stored) == html::to_text(sent),
-                _ => lines(stored) == lines(sent),
-            }
+        if self.is_journal() {
+            return journal::count(row, &self.field, &self.to.value) > 0;
+        }
+        row.get(&self.field).is_some_and(|cell| value::is_stored_as(&self.column, &self.to.value, cell.value))
     }
 
     /// Says how the stored record differs from what was sent.
-    pub fn shortfall(&self, row: &Row, clock: &Clock) -> (String, Value) {
+    pub fn shortfall(&self, row: &Row, clock: &Clock) -> Shortfall {
+        let is_shown = row.get(&self.field).is_some();
         let why = match self.field.as_str() {
-            _ if row.get(&self.field).is_none() => {
-                "the instance does not show this field, so the write could not be checked"
-            }
+            _ if !is_shown => "the instance does not show this field, so the write could not be checked",
             "priority" => "the instance computes priority; set impact and urgency",
             _ => "the instance skipped or changed it; the field may be read-only for you, or set by a rule",
         };
-        let mut entry =
-            json!({"sent": brief(&self.to.label, 200), "stored": brief(&self.shown_in(row, clock), 200), "why": why});
-        if self.is_journal() || row.get(&self.field).is_none() {
-            entry.as_object_mut().map(|entry| entry.shift_remove("stored"));
-        }
-        (self.field.clone(), entry)
+        let stored = (is_shown && !self.is_journal()).then(|| self.shown_in(row, clock));
+        Shortfall::of_value(&self.to.label, stored.as_deref(), why)
     }
 }
-
-/// Adds what a person should know before agreeing to a write.
-pub fn caveats(shown: &mut Object, table: &str, all: &[Assignment], unchecked: &[String]) {
-    let warning = |assignment: &Assignment| match assignment.field.as_str() {
-        "priority" if table == "incident" => Some(PRIORITY_WARNING.to_owned()),
-        // The transaction sets it.
-        "sys_scope" => None,
-        field => assignment.column.read_only.then(|| format!("{field} is read-only, and the instance may skip it.")),
-    };
-    for (key, lines) in [("warnings", all.iter().filter_map(warning).collect()), ("unchecked", unchecked.to_vec())] {
-        if !lines.is_empty() {
-            shown.insert(key.into(), lines.into());
-        }
-    }
-}
-
-pub const PRIORITY_WARNING: &str =
-    "The instance computes priority from impact and urgency, and will overwrite it. Set those instead.";
