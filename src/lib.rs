@@ -15,6 +15,8 @@ pub mod http;
 #[cfg(feature = "local")]
 pub mod local;
 pub mod mcp;
+mod oauth;
+mod page;
 pub mod present;
 pub mod relay;
 pub mod seal;

@@ -1,6 +1,7 @@
 //! SHA-256 digests that stand in for tokens, plans and content.
 
 use aws_lc_rs::digest::{Context, SHA256};
+use canon_json::CanonJsonSerialize;
 use serde_json::Value;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -19,10 +20,9 @@ impl Digest {
         Self(bytes)
     }
 
-    /// The order of keys makes no difference.
-    pub fn of_json(mut value: Value) -> Self {
-        value.sort_all_objects();
-        Self::of([value.to_string()])
+    /// Of the value's canonical form (RFC 8785), in which the order of keys makes no difference.
+    pub fn of_json(value: Value) -> Self {
+        Self::of([value.to_canon_json_vec().expect("a Value has only text keys and finite numbers")])
     }
 
     /// The first `bytes` bytes in hexadecimal.

@@ -2,20 +2,22 @@
 
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
 use jsonwebtoken::{Algorithm, Header, get_current_timestamp};
 use moka::future::Cache;
-use oauth2::TokenResponse;
-use oauth2::basic::BasicTokenResponse;
+use oauth2::{AsyncHttpClient, HttpRequest, HttpResponse, RequestTokenError, Scope, TokenResponse};
 use secrecy::ExposeSecret;
 use serde_json::json;
 use servicenow::digest::Digest;
 use servicenow::upstream::InstanceUrl;
+use url::form_urlencoded;
 
 use super::Denial;
 use super::jwt::Subject;
 use super::outbound::{Outbound, OutboundError};
 use crate::bearer::Token;
 use crate::config::{ExchangeConfig, Grant};
+use crate::oauth::{self, OauthClient};
 use crate::seal::random_text;
 
 const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
@@ -31,6 +33,7 @@ type Entry = (Result<Token, Denial>, Duration);
 pub(super) struct Exchange {
     config: ExchangeConfig,
     instance: InstanceUrl,
+    client: OauthClient,
     outbound: Outbound,
     tokens: Cache<Digest, Entry>,
 }
@@ -48,10 +51,19 @@ impl moka::Expiry<Digest, Entry> for ByEntry {
 }
 
 impl Exchange {
-    pub fn new(config: ExchangeConfig, instance: InstanceUrl, outbound: Outbound) -> Self {
+    pub fn new(config: ExchangeConfig, instance: InstanceUrl, outbound: Outbound) -> anyhow::Result<Self> {
+        let id = &config.registration.client_id;
+        let secret = Some(config.registration.client_secret.expose_secret());
+        let client = match &config.grant {
+            // Nobody is sent to sign in, so there is no other endpoint.
+            Grant::OnBehalfOf { token_url, .. } => {
+                oauth::client(token_url.to_string(), token_url.to_string(), id, secret)?
+            }
+            Grant::JwtBearer { .. } => oauth::at_instance(&instance, id, secret)?,
+        };
         let size = |_: &Digest, (token, _): &Entry| 256 + token.as_ref().map_or(0, |token| token.size() as u32);
         let tokens = Cache::builder().weigher(size).max_capacity(48 << 20).expire_after(ByEntry).build();
-        Self { config, instance, outbound, tokens }
+        Ok(Self { config, instance, client, outbound, tokens })
     }
 
     /// Simultaneous calls by one user wait for one exchange.
@@ -68,17 +80,7 @@ impl Exchange {
 
     /// Asks for a grant that cannot succeed.
     pub async fn probe(&self) -> Result<(), OutboundError> {
-        let ExchangeConfig { registration, grant } = &self.config;
-        let url = match grant {
-            Grant::OnBehalfOf { token_url, .. } => token_url.to_string(),
-            Grant::JwtBearer { .. } => format!("{}/oauth_token.do", self.instance),
-        };
-        let client = [
-            ("client_id", registration.client_id.as_str()),
-            ("client_secret", registration.client_secret.expose_secret()),
-        ];
-        let form = [("grant_type", "refresh_token"), ("refresh_token", "none"), client[0], client[1]];
-        self.outbound.post_form(&url, &form).await.map(drop::<serde_json::Value>)
+        self.outbound.probe(&self.client).await
     }
 
     pub async fn forget(&self, user: Digest) {
@@ -87,37 +89,55 @@ impl Exchange {
 
     async fn obtain(&self, subject: &Subject, presented: &str) -> Result<(Token, Duration), Denial> {
         let ExchangeConfig { registration, grant } = &self.config;
-        let id = registration.client_id.as_str();
-        let mut form = vec![
-            ("grant_type", JWT_BEARER),
-            ("client_id", id),
-            ("client_secret", registration.client_secret.expose_secret()),
-        ];
-        let (reply, refusal) = match grant {
-            Grant::OnBehalfOf { token_url, scope } => {
-                form.extend([("assertion", presented), ("requested_token_use", "on_behalf_of"), ("scope", scope)]);
-                let refusal = Denial::BadToken("The identity provider wants you to sign in or consent again.");
-                (self.outbound.post_form(token_url.as_str(), &form).await, refusal)
+        let request = self.client.exchange_client_credentials();
+        let (request, refusal) = match grant {
+            Grant::OnBehalfOf { scope, .. } => {
+                let request = request
+                    .add_scope(Scope::new(scope.clone()))
+                    .add_extra_param("assertion", presented)
+                    .add_extra_param("requested_token_use", "on_behalf_of");
+                (request, Denial::BadToken("The identity provider wants you to sign in or consent again."))
             }
             Grant::JwtBearer { key, key_id, audience, .. } => {
                 let nameless = Denial::Forbidden("The token lacks the claim that SNOWGATE_EXCHANGE_USER_CLAIM names.");
-                let (user, now) = (subject.name.as_deref().ok_or(nameless)?, get_current_timestamp());
-                let audience = audience.as_deref().unwrap_or(id);
-                let claims = json!({"iss": id, "sub": user, "aud": audience, "iat": now, "exp": now + 120, "jti": random_text()});
+                let user = subject.name.as_deref().ok_or(nameless)?;
+                let now = get_current_timestamp();
+                let claims = json!({
+                    "iss": registration.client_id,
+                    "sub": user,
+                    "aud": audience.as_ref().unwrap_or(&registration.client_id),
+                    "iat": now,
+                    "exp": now + 120,
+                    "jti": random_text(),
+                });
                 let mut header = Header::new(Algorithm::RS256);
                 header.kid = key_id.clone();
                 let assertion = jsonwebtoken::encode(&header, &claims, key).map_err(|_| Denial::Outage)?;
-                form.push(("assertion", &assertion));
-                let refusal =
-                    Denial::Forbidden("The instance has no active user for you, or does not trust the gateway's key.");
-                (self.outbound.post_form(&format!("{}/oauth_token.do", self.instance), &form).await, refusal)
+                let refusal = "The instance has no active user for you, or does not trust the gateway's key.";
+                (request.add_extra_param("assertion", assertion), Denial::Forbidden(refusal))
             }
         };
-        let reply: BasicTokenResponse = reply.map_err(|error| match error {
-            OutboundError::Refused(_) => refusal,
-            OutboundError::Outage(_) => Denial::Outage,
+        let reply = request.request_async(&AsJwtBearer(&self.outbound)).await.map_err(|error| match error {
+            RequestTokenError::Request(OutboundError::Refused(_)) => refusal,
+            _ => Denial::Outage,
         })?;
         let token = Token::new(&self.instance, reply.access_token().secret()).ok_or(Denial::Outage)?;
         Ok((token, reply.expires_in().unwrap_or(ASSUMED_LIFE)))
+    }
+}
+
+/// `oauth2` has no extension grants. RFC 7523's is its client credentials request under another `grant_type`.
+struct AsJwtBearer<'a>(&'a Outbound);
+
+impl<'c> AsyncHttpClient<'c> for AsJwtBearer<'_> {
+    type Error = OutboundError;
+    type Future = BoxFuture<'c, Result<HttpResponse, OutboundError>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        self.0.call(request.map(|form| {
+            let others = form_urlencoded::parse(&form).filter(|(name, _)| name != "grant_type");
+            let mut form = form_urlencoded::Serializer::new(String::new());
+            form.append_pair("grant_type", JWT_BEARER).extend_pairs(others).finish().into()
+        }))
     }
 }

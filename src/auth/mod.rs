@@ -71,7 +71,7 @@ impl Authenticator {
                     Grant::OnBehalfOf { .. } => None,
                 };
                 let validator = Validator::new(jwt, claim, &outbound);
-                Mode::Exchange(validator, Box::new(Exchange::new(*exchange, instance.clone(), outbound)))
+                Mode::Exchange(validator, Box::new(Exchange::new(*exchange, instance.clone(), outbound)?))
             }
             AuthConfig::Broker(broker) => Mode::Broker(Arc::new(Broker::new(broker, &instance, outbound)?)),
         };

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use oauth2::{AsyncHttpClient, HttpRequest, HttpResponse};
+use oauth2::{AsyncHttpClient, HttpRequest, HttpResponse, RefreshToken, RequestTokenError};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use servicenow::upstream::Transport;
 use servicenow::upstream::transport::{explain, read_body};
 use tokio::sync::Semaphore;
+
+use crate::oauth::OauthClient;
 
 /// Claude gives up on an OAuth call after ten seconds.
 const TIMEOUT: Duration = Duration::from_secs(8);
@@ -39,24 +41,19 @@ impl Outbound {
     }
 
     pub async fn get_json<T: DeserializeOwned>(&self, url: &str) -> Result<T, OutboundError> {
-        self.json(http::Request::get(url), Vec::new()).await
-    }
-
-    pub async fn post_form<T: DeserializeOwned>(&self, url: &str, form: &[(&str, &str)]) -> Result<T, OutboundError> {
-        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-        self.json(http::Request::post(url).header("content-type", "application/x-www-form-urlencoded"), body.into())
-            .await
-    }
-
-    async fn json<T: DeserializeOwned>(
-        &self,
-        request: http::request::Builder,
-        body: Vec<u8>,
-    ) -> Result<T, OutboundError> {
-        let request = request.header("accept", "application/json").body(body);
+        let request = http::Request::get(url).header("accept", "application/json").body(Vec::new());
         let response = self.send(request.map_err(|error| OutboundError::Outage(error.to_string()))?).await?;
         serde_json::from_slice(response.body())
             .map_err(|_| OutboundError::Outage("the reply is not the JSON expected".into()))
+    }
+
+    /// Asks for a grant that cannot succeed, so that a refusal shows a working endpoint.
+    pub async fn probe(&self, client: &OauthClient) -> Result<(), OutboundError> {
+        let token = RefreshToken::new("none".into());
+        match client.exchange_refresh_token(&token).request_async(self).await {
+            Err(RequestTokenError::Request(error)) => Err(error),
+            _ => Err(OutboundError::Outage("the reply is not an OAuth endpoint's".into())),
+        }
     }
 
     /// Passes only a 200.

@@ -18,8 +18,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use http::HeaderValue;
 use http::header::CACHE_CONTROL;
-use oauth2::basic::BasicClient;
-use oauth2::{AuthType, AuthUrl, ClientId, ClientSecret, EndpointNotSet, EndpointSet, RedirectUrl, TokenUrl};
+use oauth2::RedirectUrl;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -28,8 +27,9 @@ use servicenow::upstream::InstanceUrl;
 use self::clients::Clients;
 use self::protocol::Problem;
 use super::outbound::Outbound;
-use crate::config::BrokerConfig;
+use crate::config::{BrokerConfig, Registration};
 use crate::dispatch::View;
+use crate::oauth::{self, OauthClient};
 use crate::seal::Sealer;
 
 const MAX_FORM_BYTES: usize = 32 << 10;
@@ -42,7 +42,7 @@ pub(super) struct Broker {
     /// The issuer: our public address.
     base: String,
     instance: InstanceUrl,
-    upstream: BasicClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>,
+    upstream: OauthClient,
     outbound: Outbound,
     clients: Clients,
     consents: Sealer,
@@ -82,11 +82,8 @@ pub(super) fn routes() -> Router<Arc<Broker>> {
 impl Broker {
     pub fn new(config: BrokerConfig, instance: &InstanceUrl, outbound: Outbound) -> anyhow::Result<Self> {
         let base = config.public_url.base.clone();
-        let upstream = BasicClient::new(ClientId::new(config.registration.client_id.clone()))
-            .set_client_secret(ClientSecret::new(config.registration.client_secret.expose_secret().into()))
-            .set_auth_type(AuthType::RequestBody)
-            .set_auth_uri(AuthUrl::new(format!("{instance}/oauth_auth.do"))?)
-            .set_token_uri(TokenUrl::new(format!("{instance}/oauth_token.do"))?)
+        let Registration { client_id, client_secret } = &config.registration;
+        let upstream = oauth::at_instance(instance, client_id, Some(client_secret.expose_secret()))?
             .set_redirect_uri(RedirectUrl::new(format!("{base}/oauth/callback"))?);
         // Naming the instance keeps its tokens from being shown to another, should the setting change.
         let sealer = |kind| config.keys.sealer(kind, &format!("{base} {instance}"));

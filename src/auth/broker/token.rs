@@ -76,11 +76,7 @@ pub(super) async fn revoke(State(broker): State<Arc<Broker>>, headers: HeaderMap
 impl Broker {
     /// Asks for a grant that cannot succeed.
     pub async fn probe(&self) -> Result<(), OutboundError> {
-        let token = RefreshToken::new("none".into());
-        match self.upstream.exchange_refresh_token(&token).request_async(&self.outbound).await {
-            Err(RequestTokenError::Request(error)) => Err(error),
-            _ => Err(OutboundError::Outage("the reply is not an OAuth endpoint's".into())),
-        }
+        self.outbound.probe(&self.upstream).await
     }
 
     async fn redeem(&self, form: &Parameters, client: String) -> Result<(BasicTokenResponse, Held), Problem> {

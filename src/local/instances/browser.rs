@@ -7,12 +7,14 @@ use axum::Router;
 use axum::extract::Query;
 use axum::routing::get;
 use http::StatusCode;
-use servicenow::error::{Code, Result};
+use oauth2::{AuthorizationCode, CsrfToken, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl};
+use servicenow::error::{Code, Error, Result};
 use servicenow::text::quoted;
 
 use super::file::Method;
 use super::page::{self, Waiting};
-use super::{CodeRequest, Directory, Draft, Saved, oauth};
+use super::{Directory, Draft, Saved, oauth};
+use crate::oauth::OauthClient;
 
 impl Directory {
     /// The redirect URL that an OAuth client needs for signing in in the browser.
@@ -26,12 +28,13 @@ impl Directory {
         draft.entry.auth = Method::Browser;
         let (listener, _) =
             page::listen(self.callback_port).await.map_err(|error| error.about("SNOWGATE_CALLBACK_PORT"))?;
-        let CodeRequest { query, state, verifier } =
-            CodeRequest::new(&draft.entry.client_id, &[("redirect_uri", &self.callback_url())]);
-        let url = format!("{}/oauth_auth.do?{query}", draft.entry.url);
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+        let (url, state) =
+            self.code_client(&draft)?.authorize_url(CsrfToken::new_random).set_pkce_challenge(challenge).url();
+        let (state, verifier) = (state.into_secret(), verifier.into_secret());
 
         let directory = self.clone();
-        Ok(Waiting::on(url, listener, |finish| {
+        Ok(Waiting::on(url.into(), listener, |finish| {
             let callback = move |Query(answer): Query<HashMap<String, String>>| async move {
                 if answer.get("state") != Some(&state) {
                     return page::failed(StatusCode::FORBIDDEN, "This answer belongs to another sign-in.");
@@ -42,19 +45,21 @@ impl Directory {
         }))
     }
 
+    fn code_client(&self, draft: &Draft) -> Result<OauthClient> {
+        let redirect = RedirectUrl::new(self.callback_url()).map_err(|cause| Error::invalid(cause.to_string()))?;
+        Ok(oauth::client(&draft.entry, &draft.secrets)?.set_redirect_uri(redirect))
+    }
+
     async fn redeem(&self, mut draft: Draft, answer: &HashMap<String, String>, verifier: &str) -> Result<Saved> {
         let Some(code) = answer.get("code") else {
             let why = quoted(answer.get("error").map_or("no code", String::as_str));
             return Err(Code::UserRejected.error(format!("The instance did not allow the sign-in: {why}.")));
         };
-        let redirect = self.callback_url();
-        let form = [
-            ("grant_type", "authorization_code"),
-            ("code", code),
-            ("redirect_uri", &redirect),
-            ("code_verifier", verifier),
-        ];
-        if !oauth::grant(&self.transport, &draft.entry, &mut draft.secrets, &form).await? {
+        let client = self.code_client(&draft)?;
+        let request = client.exchange_code(AuthorizationCode::new(code.clone()));
+        let endpoint = oauth::TokenEndpoint { transport: &self.transport, entry: &draft.entry };
+        let reply = request.set_pkce_verifier(PkceCodeVerifier::new(verifier.into())).request_async(&endpoint).await;
+        if !oauth::keep(reply, &mut draft.secrets)? {
             let why = "The instance refused the code. Check the client's secret, or that it is a public client.";
             return Err(Code::Unauthorized.error(why));
         }

@@ -8,18 +8,21 @@ use axum::routing::get;
 use axum::{Form, Router};
 use http::header::ORIGIN;
 use http::{HeaderMap, StatusCode};
+use maud::{Markup, html};
 use serde::Deserialize;
 use servicenow::error::{Code, Error, Result};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::page::{self, Finish, Waiting, escape};
+use super::page::{self, Finish, Waiting};
 use super::{Directory, Draft};
+use crate::page::{alert, page};
 use crate::seal::random_text;
 use crate::tools::NewInstance;
 
 /// Fewer than an instance allows before it locks the account.
 const MOST_REFUSALS: u32 = 3;
+const REGISTER: &str = "Register an OAuth client on the instance (safer; needs admin)";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -79,7 +82,11 @@ async fn submit(State(served): State<Arc<Served>>, headers: HeaderMap, Form(fiel
     let work = async move {
         let mut progress = served.progress.lock().await;
         if progress.closed {
-            return page::page(StatusCode::GONE, "Already sent", "<p>This form has been used. You can close this tab.");
+            return page(
+                StatusCode::GONE,
+                "Already sent",
+                html! { p { "This form has been used. You can close this tab." } },
+            );
         }
         served.take(&fields, &mut progress).await.unwrap_or_else(|error| {
             progress.refusals += u32::from(error.code == Code::Unauthorized);
@@ -117,37 +124,43 @@ impl Served {
     }
 
     fn form(&self, fields: &Fields, error: Option<&Error>) -> Response {
-        let input = |label: &str, name: &str, value: &str, more: &str| {
-            format!("<label>{label}<input name={name} value=\"{}\" {more}></label>", escape(value))
+        let body = html! {
+            @if let Some(error) = error { (alert(&error.message)) }
+            p {
+                "Check the address: your password goes there, and into this computer's keyring. "
+                "The assistant never sees it."
+            }
+            form method="post" {
+                label {
+                    "Instance"
+                    input name="address" value=(fields.address) required placeholder="dev123456 or https://…";
+                }
+                label { "Short name (optional)" input name="name" value=(fields.name); }
+                label { "Description (optional)" input name="description" value=(fields.description); }
+                (checkbox("Production: start read-only", "production", fields.production))
+                fieldset {
+                    legend { "Sign in with a password" }
+                    label { "User name" input name="user" value=(fields.user) autocomplete="username"; }
+                    label { "Password" input name="password" type="password" autocomplete="current-password"; }
+                    (checkbox(REGISTER, "register", fields.register))
+                }
+                details open[!fields.client_id.is_empty()] {
+                    summary { "Or sign in on the instance's own page (SSO, MFA)" }
+                    p {
+                        "Leave the password empty, and name an OAuth client whose redirect URL is "
+                        code { (self.directory.callback_url()) } "."
+                    }
+                    label { "Client id" input name="client_id" value=(fields.client_id); }
+                    label { "Client secret" input name="client_secret" type="password" autocomplete="off"; }
+                }
+                button class="main" { "Connect" }
+            }
         };
-        let tick = |label: &str, name: &str, on: bool| {
-            let checked = if on { "checked" } else { "" };
-            format!("<label><input type=checkbox name={name} value=true {checked}> {label}</label>")
-        };
-        let body = [
-            error.map(|error| page::alert(&error.message)).unwrap_or_default(),
-            "<p>Check the address: your password goes there, and into this computer's keyring. The assistant never \
-             sees it.<form method=post>"
-                .into(),
-            input("Instance", "address", &fields.address, "required placeholder='dev123456 or https://…'"),
-            input("Short name (optional)", "name", &fields.name, ""),
-            input("Description (optional)", "description", &fields.description, ""),
-            tick("Production: start read-only", "production", fields.production),
-            "<fieldset><legend>Sign in with a password</legend>".into(),
-            input("User name", "user", &fields.user, "autocomplete=username"),
-            input("Password", "password", "", "type=password autocomplete=current-password"),
-            tick("Register an OAuth client on the instance (safer; needs admin)", "register", fields.register),
-            format!("</fieldset><details {}>", if fields.client_id.is_empty() { "" } else { "open" }),
-            format!(
-                "<summary>Or sign in on the instance's own page (SSO, MFA)</summary><p>Leave the password empty, and \
-                 name an OAuth client whose redirect URL is <code>{}</code>.",
-                self.directory.callback_url()
-            ),
-            input("Client id", "client_id", &fields.client_id, ""),
-            input("Client secret", "client_secret", "", "type=password autocomplete=off"),
-            "</details><button>Connect</button></form>".into(),
-        ];
         let status = if error.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
-        page::page(status, "Add a ServiceNow instance", &body.concat())
+        page(status, "Add a ServiceNow instance", body)
     }
+}
+
+fn checkbox(label: &str, name: &str, checked: bool) -> Markup {
+    html! { label { input type="checkbox" name=(name) value="true" checked[checked]; " " (label) } }
 }

@@ -18,7 +18,6 @@ mod secrets;
 pub use self::directory::{DEFAULT_SOURCE, Directory, Options};
 pub use self::enrol::{Draft, Saved};
 pub use self::file::{Entry, Home, Method};
-pub use self::oauth::CodeRequest;
 pub use self::page::{Waiting, open_browser};
 pub use self::secrets::{password_from_environment, password_variable};
 

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use axum::Router;
-use axum::response::{Html, IntoResponse, Response};
-pub(super) use html_escape::encode_quoted_attribute as escape;
+use axum::response::Response;
 use http::StatusCode;
-use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY};
+use maud::html;
 use servicenow::error::{Code, Result};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -14,6 +13,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Saved;
+use crate::page::{alert, page};
 
 const LIFE: Duration = Duration::from_secs(15 * 60);
 
@@ -67,9 +67,12 @@ impl Finish {
     pub fn with(&self, outcome: Result<Saved>) -> Response {
         let response = match &outcome {
             Ok(saved) => {
-                let lines = std::iter::once(saved.summary()).chain(saved.notes.iter().cloned());
-                let body: String = lines.map(|line| format!("<p>{}", escape(&line))).collect();
-                page(StatusCode::OK, "Connected", &format!("{body}<p>You can close this tab."))
+                let body = html! {
+                    p { (saved.summary()) }
+                    @for note in &saved.notes { p { (note) } }
+                    p { "You can close this tab." }
+                };
+                page(StatusCode::OK, "Connected", body)
             }
             Err(error) => failed(StatusCode::BAD_REQUEST, &error.message),
         };
@@ -84,24 +87,6 @@ pub fn open_browser(url: &str) {
     std::thread::spawn(move || webbrowser::open(&url));
 }
 
-pub fn page(status: StatusCode, title: &str, body: &str) -> Response {
-    let headers = [
-        (CONTENT_SECURITY_POLICY, "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"),
-        (REFERRER_POLICY, "same-origin"),
-        (CACHE_CONTROL, "no-store"),
-    ];
-    let html = format!(
-        "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>\
-         <title>{title} - Snowgate</title><style>{}</style><main><h1>{title}</h1>{body}</main>",
-        include_str!("page.css")
-    );
-    (status, headers, Html(html)).into_response()
-}
-
 pub(super) fn failed(status: StatusCode, why: &str) -> Response {
-    page(status, "Not connected", &alert(why))
-}
-
-pub(super) fn alert(text: &str) -> String {
-    format!("<p role=alert>{}</p>", escape(text))
+    page(status, "Not connected", alert(why))
 }

@@ -11,7 +11,6 @@ use http::StatusCode;
 use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
 use servicenow::session::Client;
-use servicenow::upstream::transport::explain;
 use servicenow::upstream::{Failure, PageAction, Upstream};
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
@@ -20,6 +19,7 @@ use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
 pub use self::sign_in::Credential;
+use self::sign_in::unreachable;
 use crate::dispatch::{Connection, Policy, View};
 use crate::gates::Gate;
 use crate::relay::{Hello, MAX_MESSAGE_BYTES, Outcome, PageRequest, REPLACED, SILENCE_LIMIT};
@@ -86,7 +86,6 @@ async fn dial(credential: &mut Credential, renew: bool, since: Option<i64>) -> R
     let request = credential.transport.client(&url)?.get(&url).header("authorization", authorization);
     let request =
         request.header("connection", "upgrade").header("upgrade", "websocket").header("sec-websocket-version", "13");
-    let unreachable = |error| Code::Unavailable.error(format!("Cannot reach the gateway: {}", explain(&error)));
     let open = async {
         let response = request.header("sec-websocket-key", generate_key()).send().await.map_err(unreachable)?;
         match response.status() {

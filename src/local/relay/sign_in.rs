@@ -5,7 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::Query;
+use futures::future::BoxFuture;
 use http::{HeaderValue, StatusCode};
+use maud::html;
+use oauth2::basic::{BasicRequestTokenError, BasicTokenResponse};
+use oauth2::{
+    AsyncHttpClient, AuthorizationCode, CsrfToken, HttpRequest, HttpResponse, PkceCodeChallenge, RequestTokenError,
+    Scope, TokenResponse,
+};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
@@ -13,7 +20,8 @@ use servicenow::upstream::Transport;
 use servicenow::upstream::transport::explain;
 
 use crate::dispatch::Connection;
-use crate::local::instances::{CodeRequest, Directory, page};
+use crate::local::instances::{Directory, page};
+use crate::oauth::{self, OauthClient};
 
 const SIGN_IN_TIME: Duration = Duration::from_secs(600);
 
@@ -33,8 +41,8 @@ enum TokenKind {
         last: Option<HeaderValue>,
     },
     Broker {
-        client_id: String,
-        tokens: Value,
+        client: Box<OauthClient>,
+        tokens: BasicTokenResponse,
     },
 }
 
@@ -56,7 +64,7 @@ impl Credential {
             Some(token) => TokenKind::Given(token),
             None => {
                 let url = format!("{gateway}/.well-known/oauth-authorization-server");
-                let (_, metadata) = fetch(transport.client(&url)?.get(&url)).await?;
+                let metadata = fetch(transport.client(&url)?.get(&url)).await?;
                 let at_instance = format!("{}/oauth_auth.do", connection.upstream.instance());
                 if metadata["registration_endpoint"].is_string() {
                     sign_in(&transport, &gateway, say).await?
@@ -65,7 +73,8 @@ impl Credential {
                 } else {
                     let instance = connection.upstream.instance();
                     return Err(Error::invalid(format!(
-                        "The gateway does not say that it takes tokens of {instance}. Set SNOWGATE_GATEWAY_TOKEN to one that it takes."
+                        "The gateway does not say that it takes tokens of {instance}. Set SNOWGATE_GATEWAY_TOKEN to \
+                         one that it takes."
                     )));
                 }
             }
@@ -81,14 +90,12 @@ impl Credential {
                 let header = directory.bearer(name, last.as_ref().filter(|_| renew)).await?;
                 return Ok(last.insert(header).clone());
             }
-            TokenKind::Broker { client_id, tokens } => {
+            TokenKind::Broker { client, tokens } => {
                 if renew {
-                    let refresh_token = tokens["refresh_token"].as_str().unwrap_or_default();
-                    let form =
-                        [("grant_type", "refresh_token"), ("client_id", client_id), ("refresh_token", refresh_token)];
-                    *tokens = grant(&self.transport, &self.gateway, &form).await?;
+                    let request = client.exchange_refresh_token(tokens.refresh_token().ok_or_else(ended)?);
+                    *tokens = request.request_async(&TokenEndpoint(&self.transport)).await.map_err(token_error)?;
                 }
-                tokens["access_token"].as_str().unwrap_or_default()
+                tokens.access_token().secret()
             }
         };
         let mut header =
@@ -98,50 +105,83 @@ impl Credential {
     }
 }
 
-async fn fetch(request: reqwest::RequestBuilder) -> Result<(StatusCode, Value)> {
-    let response = request.timeout(Duration::from_secs(30)).send().await;
-    let response =
-        response.map_err(|error| Code::Unavailable.error(format!("Cannot reach the gateway: {}", explain(&error))))?;
-    Ok((response.status(), response.json().await.unwrap_or_default()))
+async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
+    request.timeout(Duration::from_secs(30)).send().await.map_err(unreachable)
 }
 
-async fn grant(transport: &Transport, gateway: &str, form: &[(&str, &str)]) -> Result<Value> {
-    match fetch(transport.client(gateway)?.post(format!("{gateway}/oauth/token")).form(form)).await? {
-        (StatusCode::OK, tokens) => Ok(tokens),
-        (status, _) if status.is_client_error() => {
-            Err(Code::Unauthorized.error("The sign-in to the gateway has ended. Connect again."))
-        }
-        (status, _) => Err(Code::Unavailable.error(format!("The gateway answered HTTP {status}."))),
+async fn fetch(request: reqwest::RequestBuilder) -> Result<Value> {
+    Ok(send(request).await?.json().await.unwrap_or_default())
+}
+
+pub(super) fn unreachable(error: reqwest::Error) -> Error {
+    Code::Unavailable.error(format!("Cannot reach the gateway: {}", explain(&error)))
+}
+
+fn ended() -> Error {
+    Code::Unauthorized.error("The sign-in to the gateway has ended. Connect again.")
+}
+
+/// Carries a token request to the gateway.
+struct TokenEndpoint<'a>(&'a Transport);
+
+impl<'c> AsyncHttpClient<'c> for TokenEndpoint<'_> {
+    type Error = Error;
+    type Future = BoxFuture<'c, Result<HttpResponse>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(async move {
+            let (head, form) = request.into_parts();
+            let url = head.uri.to_string();
+            let response = send(self.0.client(&url)?.post(&url).headers(head.headers).body(form)).await?;
+            match response.status() {
+                StatusCode::OK => Ok(HttpResponse::new(response.bytes().await.map_err(unreachable)?.into())),
+                status if status.is_client_error() => Err(ended()),
+                status => Err(Code::Unavailable.error(format!("The gateway answered HTTP {status}."))),
+            }
+        })
+    }
+}
+
+fn token_error(error: BasicRequestTokenError<Error>) -> Error {
+    match error {
+        RequestTokenError::Request(error) => error,
+        _ => Code::Unavailable.error("The gateway sent no token."),
     }
 }
 
 /// The relay only receives, so it asks for the scope that cannot write.
 async fn sign_in(transport: &Transport, gateway: &str, say: impl Fn(&str)) -> Result<TokenKind> {
     let (listener, redirect) = page::listen(0).await?;
-    let client = json!({"client_name": "Snowgate browser relay", "redirect_uris": [redirect], "token_endpoint_auth_method": "none"});
-    let (_, registered) =
-        fetch(transport.client(gateway)?.post(format!("{gateway}/oauth/register")).json(&client)).await?;
+    let client = json!({
+        "client_name": "Snowgate browser relay",
+        "redirect_uris": [redirect],
+        "token_endpoint_auth_method": "none",
+    });
+    let registered = fetch(transport.client(gateway)?.post(format!("{gateway}/oauth/register")).json(&client)).await?;
     let client_id = registered["client_id"]
         .as_str()
         .ok_or_else(|| Code::CommandFailed.error("The gateway refused to register the relay."))?;
-    let CodeRequest { query, state, verifier } = CodeRequest::new(client_id, &[("scope", "mcp:read")]);
-    let url = format!("{gateway}/oauth/authorize?{query}");
+    let client = oauth::client(format!("{gateway}/oauth/authorize"), format!("{gateway}/oauth/token"), client_id, None)
+        .map_err(|cause| Error::invalid(cause.to_string()))?;
+    let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+    let request = client.authorize_url(CsrfToken::new_random).add_scope(Scope::new("mcp:read".into()));
+    let (url, state) = request.set_pkce_challenge(challenge).url();
     say(&format!("Sign in in your browser. If it did not open, go to {url}"));
-    page::open_browser(&url);
+    page::open_browser(url.as_str());
 
     let (sender, mut codes) = tokio::sync::mpsc::unbounded_channel();
     let callback = async move |Query(mut answer): Query<HashMap<String, String>>| {
-        if answer.get("state") == Some(&state) {
+        if answer.get("state") == Some(state.secret()) {
             sender.send(answer.remove("code")).ok();
         }
-        page::page(StatusCode::OK, "Back to the terminal", "<p>You can close this tab.")
+        crate::page::page(StatusCode::OK, "Back to the terminal", html! { p { "You can close this tab." } })
     };
     let server = tokio::spawn(axum::serve(listener, axum::Router::new().fallback(callback)).into_future());
     let code = tokio::time::timeout(SIGN_IN_TIME, codes.recv()).await.ok().flatten().flatten();
     server.abort();
     let code =
         code.ok_or_else(|| Code::UserRejected.error("The sign-in was cancelled, or not finished within ten minutes."))?;
-    let form =
-        [("grant_type", "authorization_code"), ("client_id", client_id), ("code", &code), ("code_verifier", &verifier)];
-    Ok(TokenKind::Broker { tokens: grant(transport, gateway, &form).await?, client_id: client_id.into() })
+    let request = client.exchange_code(AuthorizationCode::new(code)).set_pkce_verifier(verifier);
+    let tokens = request.request_async(&TokenEndpoint(transport)).await.map_err(token_error)?;
+    Ok(TokenKind::Broker { client: Box::new(client), tokens })
 }
