@@ -1,10 +1,9 @@
-//! Changes: those near a set of CIs, and what the Change Management API says of one.
+//! What the Change Management API says of a change.
 
 use serde::Deserialize;
 use serde_json::Value;
 use servicenow::error::Result;
-use servicenow::query::{Query, Term};
-use servicenow::read::{self, IDS_PER_QUERY, Row, Rows, Select, escape};
+use servicenow::read::{Row, escape};
 use servicenow::session::Session;
 
 const API: &str = "/api/sn_chg_rest/change";
@@ -19,32 +18,9 @@ pub struct Conflicts {
     pub conflicts: Vec<Row>,
 }
 
-/// Rows of `task_ci`, each of which says that a task affects a CI.
-pub fn affected_cis(query: Query) -> Select {
-    Select::new("task_ci", query, ["task", "ci_item"])
-}
-
 /// Where a change is created from a standard template.
 pub fn from_template(template: &str) -> String {
     format!("{API}/standard/{}", escape(template))
-}
-
-/// The `changes` that are on one of these CIs or list one as affected, with the rows that do the listing.
-/// `recent` narrows those rows by a term on their `task`.
-pub async fn changes_on(session: &Session, changes: Select, cis: &[&str], recent: Term) -> Result<(Rows, Vec<Row>)> {
-    let of_changes =
-        Query::from(Term::eq("task.sys_class_name", "change_request")).and(recent).newest_first("sys_created_on");
-    let (mut found, listed) = futures::try_join!(
-        read::rows_for(session, changes.clone(), "cmdb_ci", cis, IDS_PER_QUERY),
-        read::rows_for(session, affected_cis(of_changes), "ci_item", cis, IDS_PER_QUERY),
-    )?;
-    let mut others: Vec<_> = listed.rows.iter().map(|row| row.value("task")).collect();
-    others.sort_unstable();
-    others.dedup();
-    others.retain(|id| found.rows.iter().all(|row| row.sys_id() != *id));
-    found.extend(read::rows_for(session, changes, "sys_id", &others, IDS_PER_QUERY).await?);
-    found.capped |= listed.capped;
-    Ok((found, listed.rows))
 }
 
 pub async fn conflicts(session: &Session, change: &str) -> Result<Conflicts> {

@@ -1,5 +1,7 @@
 //! Which changes may have caused an incident: near it in time, and near its CI in the CMDB.
 
+use std::collections::HashSet;
+
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,9 +11,10 @@ use servicenow::query::{Op, Query, Term};
 use servicenow::read::{self, IDS_PER_QUERY, Row};
 use servicenow::session::Session;
 
-use super::api::{affected_cis, changes_on};
 use crate::present::{Gaps, Layout, object};
-use crate::tools::cmdb::relations::{Ci, Direction, Walk, relations};
+use crate::tools::cmdb::relations::Ci;
+use crate::tools::cmdb::tickets::{affected_cis, tickets_on};
+use crate::tools::cmdb::walk::{Direction, Edge, Walk, assumptions, relations};
 use crate::tools::shared::words::rounded;
 use crate::tools::{Context, Tool};
 
@@ -22,7 +25,8 @@ const SHOWN: &[&str] = &["number", "short_description", "state", "type", "cmdb_c
 const WEIGHED: [&str; 7] = ["work_start", "work_end", "start_date", "end_date", "risk", "business_service", "active"];
 const MOST_CHANGES: usize = IDS_PER_QUERY;
 /// The weight of a change on the incident's CI, and on what that needs at each further step.
-const BY_DEPTH: [f64; 4] = [1.0, 0.85, 0.7, 0.55];
+const BY_DEPTH: [f64; 5] = [1.0, 0.85, 0.7, 0.55, 0.45];
+const FURTHER: f64 = 0.4;
 const UNRELATED: f64 = 0.08;
 const CANCELLED: &str = "4";
 const IMPLEMENTING: &str = "-1";
@@ -44,12 +48,13 @@ pub fn correlate_changes_to_incident() -> Tool {
         let (incident, identity) =
             futures::try_join!(read::find(&cx, "incident", &args.number, &fields), cx.identity())?;
         let hours = args.window_hours.unwrap_or(DEFAULT_WINDOW_HOURS);
-        let (changes, mut gaps) = suspects(&cx, &incident, hours, 10).await?;
+        let Suspects { changes, assumed, mut gaps } = suspects(&cx, &incident, hours, 10, Reach::WholeGraph).await?;
         let mut result = object([
             ("incident", layout.listed(&incident, &identity.clock, &mut gaps).into()),
             ("window_hours", hours.into()),
         ]);
         result.insert("records".into(), changes.into());
+        result.extend(object([("assumed_spread", assumed)]));
         Ok(gaps.close(result))
     }
     let text =
@@ -97,15 +102,30 @@ impl Window {
     }
 }
 
-/// The likeliest `limit` changes with their evidence, in two round trips.
-pub async fn suspects(session: &Session, incident: &Row, hours: u16, limit: usize) -> Result<(Vec<Value>, Gaps)> {
+/// How far to look for a link between the incident's CI and a changed one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// As far as two round trips go.
+    ThreeSteps,
+    WholeGraph,
+}
+
+pub struct Suspects {
+    pub changes: Vec<Value>,
+    /// The relation types whose direction was assumed.
+    pub assumed: Value,
+    pub gaps: Gaps,
+}
+
+/// The likeliest `limit` changes with their evidence.
+pub async fn suspects(session: &Session, incident: &Row, hours: u16, limit: usize, reach: Reach) -> Result<Suspects> {
     let opened =
         incident.time("opened_at").ok_or_else(|| Code::Acl.error("The incident's opened_at is empty or hidden."))?;
     let span = SignedDuration::from_hours(hours.into());
     let layout = Layout::standard("change_request", SHOWN);
     let in_window = layout.select("change_request", Window::query(opened - span, opened)).also(WEIGHED);
     let anchor = if incident.value("cmdb_ci").is_empty() { "business_service" } else { "cmdb_ci" };
-    let mut needs = Walk::new([Ci::referenced(incident, anchor)], Direction::Dependencies, IDS_PER_QUERY);
+    let mut needs = Walk::new([Ci::referenced(incident, anchor)], Direction::Dependencies);
     let mut gaps = Gaps::default();
     if incident.value(anchor).is_empty() {
         gaps.add("cmdb", "the incident names no CI, so changes are ranked by time alone");
@@ -127,27 +147,39 @@ pub async fn suspects(session: &Session, incident: &Row, hours: u16, limit: usiz
     );
     walkable &= gaps.part("cmdb", second_level)?.is_some();
     let mut affected = gaps.rows("affected_cis", affected, "narrow window_hours")?;
-    let upwards = gaps.part("cmdb", upwards)?.unwrap_or_default();
-    if walkable && (changes.capped || upwards.capped) {
-        gaps.part("cmdb", needs.advance(session).await)?;
+    let upwards = gaps.part("cmdb", upwards)?;
+    let listed = affected.iter().map(|row| row.value("ci_item"));
+    let mut unlinked: HashSet<_> = changed.iter().copied().chain(listed).collect();
+    let mut third_level = needs.clone();
+    if let Some(upwards) = upwards.filter(|upwards| !upwards.capped) {
+        third_level.extend(&upwards);
+        // Nothing needs a CI that has no dependents.
+        let edges = upwards.rows.iter().filter_map(|row| Edge::of(row, Direction::Dependents));
+        let needed: HashSet<_> = edges.map(|edge| edge.from.sys_id).collect();
+        unlinked.retain(|id| needed.contains(*id) || !changed.contains(id));
+    }
+    let is_settled = |walk: &Walk| !changes.capped && unlinked.iter().all(|id| walk.reached.contains_key(*id));
+    if !walkable || is_settled(&third_level) {
+        needs = third_level;
+    } else if reach == Reach::ThreeSteps && !changes.capped && !needs.frontier().is_empty() {
+        gaps.add("cmdb", "links of over three steps were not sought; correlate_changes_to_incident follows all");
+        needs = third_level;
     } else {
-        needs.extend(&upwards);
+        gaps.part("cmdb", needs.run_until(session, is_settled).await)?;
+        if let Some(bound) = needs.bound().filter(|_| !is_settled(&needs)) {
+            gaps.add("cmdb", bound);
+        }
     }
     if changes.capped {
-        let (near, listed) =
-            changes_on(session, in_window, &needs.ids(), Term::time("task.sys_updated_on", Op::Ge, opened - span))
-                .await?;
+        let cis: Vec<_> = needs.reached.values().map(|one| &one.ci).collect();
+        let recent = Term::time("task.sys_updated_on", Op::Ge, opened - span);
+        let (near, listed) = tickets_on(session, in_window, &cis, recent, MOST_CHANGES).await?;
         changes.rows.extend(near.rows);
         affected.extend(listed);
         gaps.add(
             "changes",
             format!("over {MOST_CHANGES} changes ran in the window; beyond those, only ones near the CI were read"),
         );
-    } else if changes.hidden {
-        gaps.add("changes", "some are hidden from this user");
-    }
-    if needs.capped || needs.hidden {
-        gaps.add("cmdb", "some relations are hidden, or too many to follow");
     }
 
     changes.rows.sort_by(|a, b| a.sys_id().cmp(b.sys_id()));
@@ -171,7 +203,8 @@ pub async fn suspects(session: &Session, incident: &Row, hours: u16, limit: usiz
         ]));
         Value::Object(record)
     };
-    Ok((ranked.into_iter().take(limit).map(&mut show).collect(), gaps))
+    let changes = ranked.into_iter().take(limit).map(&mut show).collect();
+    Ok(Suspects { changes, assumed: assumptions([&needs]), gaps })
 }
 
 struct Judge<'a> {
@@ -237,7 +270,10 @@ impl Judge<'_> {
                 0 => format!("the incident's CI, {}", reached.ci.name),
                 _ => format!("a CI that it depends on: {}", self.needs.path(reached).join(" > ")),
             };
-            Some((BY_DEPTH.get(reached.depth)? * if listed { 0.9 } else { 1.0 }, format!("{how} {what}")))
+            Some((
+                BY_DEPTH.get(reached.depth).unwrap_or(&FURTHER) * if listed { 0.9 } else { 1.0 },
+                format!("{how} {what}"),
+            ))
         });
         let service = self.incident.value("business_service");
         let same_service =

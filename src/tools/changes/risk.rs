@@ -12,15 +12,17 @@ use servicenow::read::{self, IDS_PER_QUERY, Locator, Row};
 use servicenow::session::Session;
 use servicenow::value::clock::{self, Clock};
 
-use super::api::{affected_cis, changes_on, conflicts};
+use super::api::conflicts;
 use crate::Object;
 use crate::present::identify;
 use crate::present::{Gaps, Layout, object};
-use crate::tools::cmdb::relations::{Ci, Direction, Walk, services};
+use crate::tools::cmdb::relations::Ci;
+use crate::tools::cmdb::tickets::{affected_cis, tickets_on};
+use crate::tools::cmdb::walk::{Direction, Walk, assumptions, services};
 use crate::tools::tickets::kinds::CHANGE;
 use crate::tools::{Context, Tool};
 
-const DEPTH: usize = 3;
+const MOST_AFFECTED: usize = 500;
 const HISTORY: SignedDuration = SignedDuration::from_hours(365 * 24);
 const MOST_SHOWN: usize = 20;
 
@@ -40,14 +42,17 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         Locator::SysId(id) => Term::eq("task", id),
         Locator::Name(number) => Term::eq("task.number", number),
     };
-    let fields = CHANGE.brief().names();
+    let mut fields = CHANGE.brief().names();
+    fields.extend(["cmdb_ci.sys_class_name", "business_service"].map(String::from));
     let (change, listed, identity) = futures::join!(
         read::find(&cx, CHANGE.table, &args.number, &fields),
-        read::rows(&cx, affected_cis(of_change.into()), 50),
+        read::rows(&cx, affected_cis(of_change.into()), MOST_AFFECTED),
         cx.identity()
     );
-    let (change, clock, mut gaps) = (change?, &identity?.clock, Gaps::default());
-    let listed = gaps.rows("cis", listed, "only 50 affected CIs were followed")?;
+    let (change, identity) = (change?, identity?);
+    let clock = &identity.clock;
+    let mut gaps = Gaps::default();
+    let listed = gaps.rows("cis", listed, &format!("only {MOST_AFFECTED} affected CIs were followed"))?;
     let own =
         [Ci::referenced(&change, "cmdb_ci")].into_iter().chain(listed.iter().map(|row| Ci::referenced(row, "ci_item")));
     let own: Vec<_> = own.filter(|ci| !ci.sys_id.is_empty()).collect();
@@ -56,11 +61,8 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
     }
 
     let walk = async |direction: Direction| {
-        let mut walk = Walk::new(own.clone(), direction, IDS_PER_QUERY / 2);
-        while walk.depth < DEPTH && !walk.frontier().is_empty() {
-            walk.advance(&cx).await?;
-        }
-        Ok::<_, servicenow::error::Error>(walk)
+        let mut walk = Walk::new(own.clone(), direction);
+        walk.run_to_end(&cx).await.map(|()| walk)
     };
     let (above, below, conflicts, earlier) = futures::join!(
         walk(Direction::Dependents),
@@ -69,11 +71,16 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         history(&cx, &change, &own, clock)
     );
     let (above, below) = (above?, below?);
-    if above.capped || below.capped || above.hidden || below.hidden {
-        gaps.add("cis", "some relations are hidden, or too many to follow");
+    if let Some(bound) = above.bound().or(below.bound()) {
+        gaps.add("cis", bound);
     }
     let (overlapping, services) =
-        futures::join!(overlaps(&cx, &change, [&above, &below], clock), services(&cx, &above));
+        futures::join!(overlaps(&cx, &change, [&above, &below], clock), services(&cx, &above, &mut gaps));
+    let mut services = services?;
+    let named = change.label("business_service");
+    if !named.is_empty() && !services.iter().any(|service| service == named) {
+        services.insert(0, named.into());
+    }
 
     let mut record = CHANGE.brief().listed(&change, clock, &mut gaps);
     identify(&cx, &mut record, CHANGE.table, &change);
@@ -93,10 +100,11 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         }
         None => {}
     }
-    let (services, missing) = services?;
-    gaps.merge(missing);
     result.insert("business_services".into(), services.into());
-    result.extend(object([("earlier_changes", gaps.part("earlier_changes", earlier)?.into())]));
+    result.extend(object([
+        ("earlier_changes", gaps.part("earlier_changes", earlier)?.into()),
+        ("assumed_spread", assumptions([&above, &below])),
+    ]));
     Ok(gaps.close(result))
 }
 
@@ -119,13 +127,14 @@ async fn overlaps(
         .and(Term::time("start_date", Op::Lt, end))
         .and(Term::time("end_date", Op::Gt, start))
         .oldest_first("start_date");
-    let cis = [above.ids(), below.ids()].concat();
-    let (found, listed) =
-        changes_on(session, layout.select(CHANGE.table, during), &cis, Term::eq("task.active", "true")).await?;
+    let below_only = below.reached.values().filter(|one| !above.reached.contains_key(&one.ci.sys_id));
+    let cis: Vec<_> = above.reached.values().chain(below_only).map(|one| &one.ci).collect();
+    let during = layout.select(CHANGE.table, during);
+    let (found, listed) = tickets_on(session, during, &cis, Term::eq("task.active", "true"), IDS_PER_QUERY).await?;
     let mut rows = gaps.rows("overlapping_changes", Ok(found), "there are more")?;
     let nearest = |other: &Row| {
         let listed = listed.iter().filter(|row| row.value("task") == other.sys_id()).map(|row| row.value("ci_item"));
-        let touched: Vec<_> = listed.chain([other.value("cmdb_ci")]).collect();
+        let touched: Vec<_> = listed.chain([other.value("cmdb_ci"), other.value("business_service")]).collect();
         let ways = [(above, "depends on this change's CI"), (below, "this change's CI depends on it")];
         let links = ways
             .into_iter()

@@ -7,18 +7,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use servicenow::error::Result;
 use servicenow::query::{Op, Query, Term};
-use servicenow::read::{self, IDS_PER_QUERY, Row};
+use servicenow::read::{self, Row, Select};
 use servicenow::session::Session;
 use servicenow::text::brief;
 
-use super::relations::{Ci, Direction, Walk, services};
+use super::relations::Ci;
+use super::tickets::tickets_on;
+use super::walk::{Direction, Reached, Walk, assumptions, services};
 use crate::Object;
 use crate::present::identify;
 use crate::present::{Gaps, Layout, object};
 use crate::tools::{Context, Tool};
 
-/// As many as two requests can name, which keeps each level to one round trip.
-const MOST_FOLLOWED: usize = 2 * IDS_PER_QUERY;
+const DEFAULT_DEPTH: usize = 3;
 const MOST_LISTED: usize = 100;
 const MOST_DRAWN: usize = 40;
 const MOST_TICKETS: usize = 20;
@@ -43,7 +44,8 @@ struct Args {
 }
 
 pub fn get_ci_impact() -> Tool {
-    let text = "What fails with a CI, or what it depends on: paths, business services, open incidents, coming changes and a Mermaid graph.";
+    let text = "What fails with a CI, or what it depends on: paths, business services, open incidents, \
+        coming changes and a Mermaid graph.";
     Tool::read("get_ci_impact", text, run)
 }
 
@@ -53,25 +55,10 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         Way::Dependents => (Direction::Dependents, "dependents"),
         Way::Dependencies => (Direction::Dependencies, "dependencies"),
     };
-    let (mut walk, mut gaps) = (Walk::new([Ci::of(&start)], direction, MOST_FOLLOWED), Gaps::default());
-    while walk.depth < args.depth.unwrap_or(3) && !walk.frontier().is_empty() && walk.reached.len() < MOST_FOLLOWED {
-        walk.advance(&cx).await?;
-    }
-    if walk.capped || walk.reached.len() >= MOST_FOLLOWED {
-        gaps.add(
-            "affected",
-            format!("over {MOST_FOLLOWED} CIs or 1000 relations at one level; all counts are at least these"),
-        );
-    } else if walk.hidden {
-        gaps.add("affected", "some relations are hidden from this user");
-    } else if walk.reached.len() > MOST_LISTED + 1 {
-        gaps.add("affected", format!("only the nearest {MOST_LISTED} are listed; ask again from one of them"));
-    }
-    if !walk.frontier().is_empty() {
-        cx.note(format!("The CIs at depth {} were not followed further.", walk.depth));
-    }
+    let depth = args.depth.unwrap_or(DEFAULT_DEPTH);
+    let mut near = Walk::new([Ci::of(&start)], direction);
+    near.run_until(&cx, |walk| walk.depth >= depth).await?;
 
-    let ids = walk.ids();
     let incident = Layout::standard("incident", &["number", "short_description", "priority", "state", "cmdb_ci"]);
     let change = Layout::standard(
         "change_request",
@@ -79,28 +66,65 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
     );
     let open = incident.select("incident", Query::open("incident").by_name("priority"));
     let coming = Query::open("change_request").and(Term::time("end_date", Op::Ge, cx.now())).oldest_first("start_date");
+    // `depth` bounds what is listed. A service fails however far away it is.
+    let mut whole = near.clone();
+    let mut gaps = Gaps::default();
+    let all_services = async {
+        let rest = whole.run_to_end(&cx).await;
+        gaps.part("business_services", rest)?;
+        services(&cx, &whole, &mut gaps).await
+    };
     let (incidents, changes, services) = futures::join!(
-        read::rows_for(&cx, open, "cmdb_ci", &ids, MOST_TICKETS),
-        read::rows_for(&cx, change.select("change_request", coming), "cmdb_ci", &ids, MOST_TICKETS),
-        services(&cx, &walk),
+        first_tickets(&cx, open, &near, "priority"),
+        first_tickets(&cx, change.select("change_request", coming), &near, "start_date"),
+        all_services,
     );
     let incidents = gaps.rows("open_incidents", incidents, "use list_incidents with ci")?;
     let changes = gaps.rows("coming_changes", changes, "use list_change_requests with ci")?;
-    let (services, missing) = services?;
-    gaps.merge(missing);
+
+    let beyond = whole.reached.len() - near.reached.len();
+    let may_go_on = beyond > 0 || (whole.depth == near.depth && !near.frontier().is_empty());
+    if let Some(bound) = near.bound().filter(|_| near.capped_at.is_some() || (may_go_on && near.depth < depth)) {
+        gaps.add("affected", bound);
+    } else if near.reached.len() > MOST_LISTED + 1 {
+        gaps.add("affected", format!("only the nearest {MOST_LISTED} are listed; ask again from one of them"));
+    } else if may_go_on && args.depth.is_none() {
+        gaps.add("affected", format!("more CIs lie beyond depth {depth}; raise depth for them and their tickets"));
+    } else if may_go_on {
+        cx.note(format!("More CIs lie beyond depth {depth}. Only their services are included."));
+    }
 
     let mut result = object([("record", heading(&cx, &start).into()), ("direction", way.into())]);
-    let count_at = |depth: usize| walk.reached.values().filter(|one| one.depth == depth).count();
-    let describe = |one: &super::relations::Reached| json!({"name": one.ci.name, "sys_class_name": one.ci.class_label, "depth": one.depth, "relation": one.relation, "path": walk.path(one)});
-    result.insert("affected".into(), walk.reached.values().skip(1).take(MOST_LISTED).map(describe).collect());
+    let count_at = |depth: usize| near.reached.values().filter(|one| one.depth == depth).count();
+    let describe = |one: &Reached| {
+        json!({
+            "name": one.ci.name,
+            "sys_class_name": one.ci.class_label,
+            "depth": one.depth,
+            "relation": one.relation,
+            "path": near.path(one),
+        })
+    };
+    result.insert("affected".into(), near.reached.values().skip(1).take(MOST_LISTED).map(describe).collect());
     result.extend(object([
-        ("count_by_depth", (1..=walk.depth).map(count_at).take_while(|count| *count > 0).collect()),
-        ("business_services", services.into()),
+        ("count_by_depth", (1..=near.depth).map(count_at).take_while(|count| *count > 0).collect()),
+        ("business_services", services?.into()),
         ("open_incidents", incident.list(&incidents, &identity.clock, &mut gaps).into()),
         ("coming_changes", change.list(&changes, &identity.clock, &mut gaps).into()),
-        ("mermaid", mermaid(&walk, direction).into()),
+        ("assumed_spread", assumptions([&whole])),
+        ("mermaid", mermaid(&near, direction).into()),
     ]));
     Ok(gaps.close(result))
+}
+
+/// The first of the open `tickets` of the CIs that were reached, by the stored value of `order`.
+async fn first_tickets(session: &Session, tickets: Select, walk: &Walk, order: &str) -> Result<read::Rows> {
+    let cis: Vec<_> = walk.reached.values().map(|one| &one.ci).collect();
+    let (mut found, _) = tickets_on(session, tickets, &cis, Term::eq("task.active", "true"), MOST_TICKETS).await?;
+    found.rows.sort_by(|a, b| a.value(order).cmp(b.value(order)));
+    found.capped |= found.rows.len() > MOST_TICKETS;
+    found.rows.truncate(MOST_TICKETS);
+    Ok(found)
 }
 
 fn heading(session: &Session, ci: &Row) -> Object {

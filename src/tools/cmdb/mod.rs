@@ -3,3 +3,6 @@
 pub mod impact;
 pub mod items;
 pub mod relations;
+mod spread;
+pub mod tickets;
+pub mod walk;

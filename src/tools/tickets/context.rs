@@ -8,7 +8,7 @@ use super::kinds::INCIDENT;
 use super::parts::Attached;
 use super::similar;
 use crate::present::{Gaps, Layout, object};
-use crate::tools::changes::correlation::{self, Args, DEFAULT_WINDOW_HOURS};
+use crate::tools::changes::correlation::{self, Args, DEFAULT_WINDOW_HOURS, Reach};
 use crate::tools::knowledge::tools;
 use crate::tools::shared::GetArgs;
 use crate::tools::{Context, Tool};
@@ -44,7 +44,7 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
     let hours = args.window_hours.unwrap_or(DEFAULT_WINDOW_HOURS);
     let (slas, changes, similar, articles) = futures::join!(
         got.attached(&cx, &[&SLAS]),
-        correlation::suspects(&cx, &row, hours, 5),
+        correlation::suspects(&cx, &row, hours, 5, Reach::ThreeSteps),
         similar::similar(&cx, &row, "", 5),
         tools::related(&cx, row.value("short_description")),
     );
@@ -60,11 +60,13 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         }
     }
     beside.extend(slas?);
+    let assumed = changes.as_ref().map(|suspects| suspects.assumed.clone()).unwrap_or_default();
+    let changes = changes.map(|suspects| (suspects.changes, suspects.gaps));
     for (name, outcome) in [("suspect_changes", changes), ("similar_incidents", similar)] {
         let Some((records, missing)): Option<(Vec<Value>, Gaps)> = gaps.part(name, outcome)? else { continue };
         gaps.absorb(name, missing);
         beside.insert(name.into(), records.into());
     }
-    beside.extend(object([("articles", gaps.part("articles", articles)?.into())]));
+    beside.extend(object([("articles", gaps.part("articles", articles)?.into()), ("assumed_spread", assumed)]));
     Ok(got.finish(beside))
 }

@@ -3,6 +3,7 @@
 mod analysis;
 mod arguments;
 mod catalogue;
+mod cmdb;
 mod paging;
 mod queries;
 mod reads;
