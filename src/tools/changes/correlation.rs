@@ -140,11 +140,15 @@ pub async fn suspects(session: &Session, incident: &Row, hours: u16, limit: usiz
         changes.rows.iter().map(|change| change.value("cmdb_ci")).filter(|id| !id.is_empty()).collect();
     let changed: Vec<_> = changed.into_iter().filter(|id| walkable && !needs.reached.contains_key(*id)).collect();
     let ids: Vec<_> = changes.rows.iter().map(Row::sys_id).collect();
-    let (second_level, upwards, affected) = futures::join!(
+    let (second_level, upwards, affected, readable) = futures::join!(
         async { if walkable { needs.advance(session).await } else { Ok(()) } },
         relations(session, &changed, Direction::Dependents),
         read::rows_for(session, affected_cis(Query::default()), "task", &ids, 1_000),
+        async { if ids.is_empty() { can_read_changes(session).await } else { Ok(true) } },
     );
+    if gaps.part("changes", readable)? == Some(false) {
+        gaps.add("changes", "this user can read no change at all");
+    }
     walkable &= gaps.part("cmdb", second_level)?.is_some();
     let mut affected = gaps.rows("affected_cis", affected, "narrow window_hours")?;
     let upwards = gaps.part("cmdb", upwards)?;
@@ -205,6 +209,12 @@ pub async fn suspects(session: &Session, incident: &Row, hours: u16, limit: usiz
     };
     let changes = ranked.into_iter().take(limit).map(&mut show).collect();
     Ok(Suspects { changes, assumed: assumptions([&needs]), gaps })
+}
+
+/// A table that is closed to a user may look just like one without matches.
+async fn can_read_changes(session: &Session) -> Result<bool> {
+    let any = read::Select::new("change_request", Query::default(), ["number"]);
+    Ok(!read::rows(session, any, 1).await?.rows.is_empty())
 }
 
 struct Judge<'a> {

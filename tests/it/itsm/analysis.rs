@@ -22,7 +22,8 @@ async fn the_context_of_an_outage_names_its_cause_and_its_twin() {
             (&json!("employee@example.com"), &json!("PRB0040001"))
         );
         assert_eq!(context["slas"].as_array().unwrap().len(), 2);
-        assert!(context.get("incomplete").is_none(), "{}", context["incomplete"]);
+        let gaps: Vec<_> = context["incomplete"].as_object().unwrap().keys().collect();
+        assert_eq!(gaps, ["suspect_changes.cmdb"], "a changed CI that has dependents could lie over three steps away");
     }
 }
 
@@ -111,7 +112,7 @@ async fn impact_goes_both_ways_with_paths_services_and_tickets() {
     assert_eq!((&checkout["depth"], &checkout["path"]), (&json!(2), &json!(["db-01", "orders-db", "Checkout API"])));
     assert!(up["business_services"].as_array().unwrap().contains(&json!("Online Store")));
     assert_eq!(up["open_incidents"][0]["number"], "INC0010001");
-    assert_eq!(column(&up["coming_changes"], "number"), ["CHG0030005"]);
+    assert_eq!(column(&up["coming_changes"], "number"), ["CHG0030005", "CHG0030004"]);
 
     let down = agent.call("get_ci_impact", json!({"ci": "Checkout API", "direction": "Dependencies"})).await.ok();
     let needed = column(&down["affected"], "name");

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::column;
-use crate::harness::World;
+use crate::harness::{Pairs, World};
 
+const DESK: Pairs = &[("SNOWGATE_TOOLSETS", "itsm,desk")];
 const DEPENDS: &str = "Depends on::Used by";
 
 fn relate(world: &World, parent: &str, kind: &str, child: &str) {
@@ -84,7 +85,7 @@ async fn a_failure_spreads_by_the_type_in_any_case_and_either_way_round() {
 
 #[tokio::test]
 async fn change_risk_reaches_every_service() {
-    let world = World::start().await;
+    let world = World::with(DESK).await;
     let risk = call(&world, "assess_change_risk", json!({"number": "CHG0030004"})).await;
     let impact = call(&world, "get_ci_impact", json!({"ci": "core-switch-01", "depth": 1})).await;
     assert!(impact["business_services"].as_array().unwrap().contains(&json!("Online Store")));
@@ -94,7 +95,7 @@ async fn change_risk_reaches_every_service() {
 #[tokio::test]
 async fn a_long_chain_is_followed_to_its_end_or_its_bound_is_named() {
     for (links, is_whole) in [(11, true), (30, false)] {
-        let world = World::start().await;
+        let world = World::with(DESK).await;
         chain(&world, links);
         let window = json!({"start_date": "+1d", "end_date": "+2d", "state": -2});
         for (number, ci) in [("CHG0077001", "link-0"), ("CHG0077002", "link-9")] {

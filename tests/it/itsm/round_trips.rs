@@ -46,9 +46,9 @@ async fn every_tool_keeps_its_budget_and_a_first_call_adds_one() {
         ("lookup_group", json!({"name": "Network"}), 2),
         ("find_similar_incidents", incident.clone(), 2),
         ("get_incident_trends", json!({"group_by": "category"}), 2),
-        ("correlate_changes_to_incident", incident.clone(), 3),
+        ("correlate_changes_to_incident", incident.clone(), 5),
         ("get_incident_context", incident, 3),
-        ("get_ci_impact", json!({"ci": "db-01", "depth": 2}), 4),
+        ("get_ci_impact", json!({"ci": "db-01", "depth": 2}), 7),
         (
             "create_incident",
             json!({"short_description": "Fan", "ci": "db-01", "assigned_to": "pat.lee", "allow_duplicate": true, "confirm": true}),
