@@ -14,10 +14,11 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 TOOLS=${SNOWGATE_CI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/snowgate-ci}
 SNOWGATE=$ROOT/target/debug/snowgate
+SENT_NAMES=$ROOT/target/sent-names.txt
 WORK=$(mktemp -d)
 # The usual ports may belong to the developer's own bridge.
 export SNOWGATE_BRIDGE=off
-export ROOT TOOLS SNOWGATE WORK
+export ROOT TOOLS SNOWGATE SENT_NAMES WORK
 mkdir -p "$TOOLS"
 cd "$ROOT"
 
@@ -95,6 +96,24 @@ unpack_deb() {
 need_deb() {
   once "$TOOLS/deb-$1" unpack_deb "$TOOLS/deb-$1" "$1"
   PATH=$TOOLS/deb-$1/usr/bin:$TOOLS/deb-$1/usr/sbin:$PATH
+}
+
+# run_tests [CARGO OPTION...]: the Rust tests, with each table and field that the client names noted in $SENT_NAMES.
+run_tests() {
+  mkdir -p "$(dirname "$SENT_NAMES")"
+  rm -f "$SENT_NAMES"
+  SIM_SENT_NAMES=$SENT_NAMES cargo test --workspace --locked "$@"
+}
+
+# has_recordings: exports SNOWGATE_RECORDINGS, the folder of replies from real instances. They belong to other projects,
+# so a checkout alone has none. Where they are named, or their parent folder is there, they must be too.
+has_recordings() {
+  if [[ -z ${SNOWGATE_RECORDINGS:-} && ! -d $ROOT/../shared ]]; then
+    echo "Skipped the recordings: set SNOWGATE_RECORDINGS to their folder."
+    return 1
+  fi
+  export SNOWGATE_RECORDINGS=${SNOWGATE_RECORDINGS:-$ROOT/../shared/recordings}
+  compgen -G "$SNOWGATE_RECORDINGS/*.json" >/dev/null || fail "there are no recordings in $SNOWGATE_RECORDINGS"
 }
 
 free_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }

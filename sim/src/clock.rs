@@ -73,3 +73,33 @@ pub fn shown_duration(text: &str) -> String {
         .collect::<Vec<_>>()
         .join(" ")
 }
+
+/// Reads a duration in its stored form, or as `1 04:23:17` or `4:23:17`.
+pub fn parse_duration(text: &str) -> Option<Timestamp> {
+    if let Some(time) = parse_utc(text) {
+        return Some(time);
+    }
+    let (days, time) = text.split_once(' ').unwrap_or(("0", text));
+    let parts: Vec<i64> = time.split(':').map(|part| part.parse::<u32>().ok().map(i64::from)).collect::<Option<_>>()?;
+    let [hours, minutes, seconds] = parts[..] else { return None };
+    Timestamp::from_second(i64::from(days.parse::<u32>().ok()?) * 86_400 + hours * 3_600 + minutes * 60 + seconds).ok()
+}
+
+/// A duration as the Aggregate API gives it: `354 08:06:46`, or `18:53:15` under a day. Measured by
+/// EHunt6685/nowops-chat-v2.
+pub fn aggregated_duration(seconds: i64) -> String {
+    let time = format!("{:02}:{:02}:{:02}", seconds / 3_600 % 24, seconds / 60 % 60, seconds % 60);
+    if seconds < 86_400 { time } else { format!("{} {time}", seconds / 86_400) }
+}
+
+/// What a time field stores for `17:00:00` in this zone. The date of a longer form is thrown away.
+pub fn stored_time(text: &str, zone: &TimeZone) -> Option<String> {
+    let time = parse(text).map(|moment| moment.time()).or_else(|| text.parse().ok())?;
+    let moment = in_zone(jiff::civil::date(1970, 1, 1).to_datetime(time), zone)?;
+    Some(moment.strftime("1970-01-01 %H:%M:%S").to_string())
+}
+
+/// A time field's value in this zone, by the offset that the zone had in 1970.
+pub fn shown_time(text: &str, zone: &TimeZone, format: &str) -> String {
+    parse_utc(text).map(|time| zone.to_datetime(time).strftime(format).to_string()).unwrap_or_default()
+}

@@ -94,7 +94,7 @@ impl Sim {
 
     /// A row's stored values.
     pub fn get(&self, table: &str, key: &str) -> Option<Value> {
-        plant::locate(&self.instance.db.read(), table, key).ok().map(|row| stored_values(&row))
+        self.edit(|db| Ok(plant::locate(db, table, key).ok().map(|row| stored_values(&row))))
     }
 
     /// The stored values of the rows that match an encoded query, oldest first unless it has an order.
@@ -168,6 +168,13 @@ impl Sim {
         self.edit(|db| plant::acl(db, &acl, &[role]));
     }
 
+    /// Adds an ACL that allows an operation on `table` or `table.field` to everyone, in the `rows` that match.
+    #[track_caller]
+    pub fn allow(&self, operation: &str, name: &str, rows: &str) {
+        let acl = json!({"name": name, "operation": operation, "condition": rows});
+        self.edit(|db| plant::acl(db, &acl, &["public"]));
+    }
+
     /// A fresh opaque token for this user.
     #[track_caller]
     pub fn mint_token(&self, user: &str) -> String {
@@ -230,7 +237,14 @@ impl Sim {
     #[track_caller]
     #[expect(clippy::panic, reason = "a mistake in a test's set-up should fail that test on its own line")]
     fn edit<T>(&self, change: impl FnOnce(&mut Db) -> Result<T, String>) -> T {
-        let outcome = change(&mut self.instance.db.write());
+        let paused = self.instance.switches.lock().jobs_paused;
+        let outcome = {
+            let mut db = self.instance.db.write();
+            if !paused {
+                db.work_off_backlog();
+            }
+            change(&mut db)
+        };
         match outcome {
             Ok(value) => value,
             Err(mistake) => panic!("simulator: {mistake}"),

@@ -1,5 +1,7 @@
 //! Rows as the Table API shows them.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
 use crate::{
@@ -55,13 +57,15 @@ impl Shape {
     }
 
     fn field(&self, cx: &Context, path: &Path, row: &Row) -> Value {
-        let value = path.value(cx.db, row);
+        let value = cx.raw(&path.column, path.value(cx.db, row));
+        let value = value.as_ref();
         let shown = || match path.end(cx.db, row) {
             Some(end) if self.journals || path.column.kind != Kind::Journal => cx.shown(end, path.column.slot).into(),
             _ => Value::from(""),
         };
-        let link = self.links.as_ref().filter(|_| path.column.kind == Kind::Reference && !value.is_empty());
-        let link = link.map(|api| ("link", format!("{api}/{}/{value}", path.column.reference).into()));
+        let link = self.links.as_ref().filter(|_| !value.is_empty());
+        let link =
+            link.and_then(|api| Some(("link", format!("{api}/{}", target(path, path.end(cx.db, row)?)?).into())));
         let (with_shown, with_value) = match (self.display, &link) {
             (Display::Stored, None) => return value.into(),
             (Display::Shown, None) => return shown(),
@@ -75,7 +79,32 @@ impl Shape {
     }
 }
 
+/// What follows the Table API's address in the link of a field that has one.
+fn target(path: &Path, row: &Row) -> Option<String> {
+    let column = &path.column;
+    let value = row.at(column.slot);
+    match column.kind {
+        Kind::Reference if column.reference_key.is_empty() => Some(format!("{}/{value}", column.reference)),
+        // As in a record published by it-at-m/mcmp, whose link ends `?name=End+of+Life`.
+        Kind::Reference => {
+            let value: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+            Some(format!("{}?{}={value}", column.reference, column.reference_key))
+        }
+        Kind::Document if !row.get(&column.dependent).is_empty() => {
+            Some(format!("{}/{value}", row.get(&column.dependent)))
+        }
+        _ => None,
+    }
+}
+
+const DAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
 impl Context<'_> {
+    /// A stored value as a read gives it. Only money differs: it comes in the reader's currency.
+    pub fn raw<'v>(&self, column: &Column, stored: &'v str) -> Cow<'v, str> {
+        if column.kind == Kind::Money { self.user.locale.amount(stored).into() } else { stored.into() }
+    }
+
     /// A field's display value, by the choices of the row's own table. Most empty choices have none.
     pub fn shown(&self, row: &Row, slot: usize) -> Option<String> {
         let column = &self.db.class_of(row).columns[slot];
@@ -83,18 +112,47 @@ impl Context<'_> {
             _ if column.kind == Kind::Journal => Some(self.history(row, column)),
             "" if column.internal_type == "due_date" => Some("UNKNOWN".into()),
             "" if !column.choices.is_empty() && column.name != "hold_reason" => None,
-            value => Some(self.label(column, value)),
+            id if column.kind == Kind::Document => Some(self.document(row.get(&column.dependent), id)),
+            value => Some(self.translation(row, column).unwrap_or_else(|| self.label(column, value))),
         }
+    }
+
+    /// `Incident: INC0010001`, as forms show a document id. No capture of the Table API's own form was found.
+    fn document(&self, table: &str, id: &str) -> String {
+        let target = self.db.get(table, id);
+        target.map(|row| format!("{}: {}", self.db.class_of(row).label, self.db.title(row))).unwrap_or_default()
+    }
+
+    /// By the documentation of field types, a translated field is translated by its value, and translated text and
+    /// HTML for each record. The stored value stays English.
+    fn translation(&self, row: &Row, column: &Column) -> Option<String> {
+        let (rows, field, text) = match column.internal_type.as_str() {
+            _ if self.user.language == "en" => return None,
+            "translated_field" => (self.db.find("sys_translated", "value", row.at(column.slot)), "element", "label"),
+            "translated_text" | "translated_html" => {
+                (self.db.find("sys_translated_text", "documentkey", row.id()), "fieldname", "value")
+            }
+            _ => return None,
+        };
+        let found =
+            rows.iter().find(|each| each.get(field) == column.name && each.get("language") == self.user.language);
+        found.map(|translation| translation.get(text).to_owned())
     }
 
     /// How a value of this column is shown.
     pub fn label(&self, column: &Column, value: &str) -> String {
         let title = |id| self.db.referenced(column, id).map(|target| self.db.title(target));
+        let choice = |value: &str| column.choices_in(&self.user.language).find(|choice| choice.value == value);
         match column.kind {
+            Kind::Money => self.user.locale.money(value),
             _ if value.is_empty() => String::new(),
+            Kind::Time => clock::shown_time(value, &column.zone_for(self.user), &self.user.time_format),
             Kind::Reference if column.internal_type == "domain_id" => value.to_owned(),
             Kind::Reference => title(value).unwrap_or_default().to_owned(),
-            Kind::List => value.split(',').map(|id| title(id).unwrap_or(id)).collect::<Vec<_>>().join(", "),
+            Kind::List => {
+                let name = |id| title(id).or(choice(id).map(|choice| choice.label.as_str())).unwrap_or(id);
+                value.split(',').map(name).collect::<Vec<_>>().join(", ")
+            }
             Kind::DateTime => clock::shown(value, self.user),
             Kind::Date => {
                 clock::parse(value).map(|day| day.strftime(&self.user.date_format).to_string()).unwrap_or_default()
@@ -102,11 +160,20 @@ impl Context<'_> {
             Kind::Duration => clock::shown_duration(value),
             Kind::ClassName => self.db.table(value).map_or(value, |table| &table.label).to_owned(),
             Kind::Password => "********".into(),
-            _ => match column.choices_in(&self.user.language).find(|choice| choice.value == value) {
-                Some(choice) => choice.label.clone(),
-                None if column.internal_type == "integer" && column.choices.is_empty() => with_separators(value),
-                None => value.to_owned(),
-            },
+            _ => choice(value).map_or_else(|| self.plain(column, value), |choice| choice.label.clone()),
+        }
+    }
+
+    /// The display value of a number or text that is no choice.
+    fn plain(&self, column: &Column, value: &str) -> String {
+        let day = || DAYS.get(value.parse::<usize>().ok()?.checked_sub(1)?);
+        let date = || jiff::civil::Date::strptime("%Y%m%d", value).ok();
+        match column.internal_type.as_str() {
+            _ if column.kind == Kind::Number && column.choices.is_empty() => self.user.locale.number(value),
+            "day_of_week" => day().map_or(value, |day| day).to_owned(),
+            "integer_date" => date().map_or(value.to_owned(), |day| day.strftime(&self.user.date_format).to_string()),
+            "user_image" => format!("{value}.iix"),
+            _ => value.to_owned(),
         }
     }
 
@@ -127,13 +194,4 @@ impl Context<'_> {
         });
         entries.collect()
     }
-}
-
-fn with_separators(number: &str) -> String {
-    let mut text = number.to_owned();
-    let (sign, digits) = (usize::from(number.starts_with('-')), number.len());
-    if number.parse::<i64>().is_ok() {
-        (sign + 1..digits).rev().filter(|at| (digits - at) % 3 == 0).for_each(|at| text.insert(at, ','));
-    }
-    text
 }

@@ -2,15 +2,35 @@
 
 use std::time::Duration;
 
-/// Each default is the behaviour most often reported.
+/// Where the sources agree on how an instance is shipped, that is the default. Where they leave the question open, the
+/// default is the side that is less convenient for a client. `tests/it/switches.rs` holds that the gateway is tested
+/// with every switch.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Switches {
-    /// Added to every request.
-    pub latency: Duration,
-    /// A bad term gives no rows instead of being dropped, as with `glide.invalid_query.returns_no_rows`.
-    pub invalid_query_returns_no_rows: bool,
+    // Open questions.
     pub query_denial: QueryDenial,
     pub aggregate: Aggregate,
+    pub problem_moves: ProblemMoves,
+    /// A text search is ordered by relevance, and `ir_query_score` is a known field.
+    pub query_score: bool,
+    /// `ui/meta` gives each column's default.
+    pub defaults_in_ui_meta: bool,
+    /// The Table API writes fields that the dictionary marks as read-only.
+    pub read_only_fields_writable: bool,
+    /// In a filter on money, a bare number is in the user's currency instead of the instance's.
+    pub bare_amounts_in_own_currency: bool,
+    /// The Aggregate API adds durations up, instead of leaving their sum empty.
+    pub sums_durations: bool,
+    /// Cancelling a request cancels its items.
+    pub cancelling_reaches_items: bool,
+    /// A public OAuth client gets a refresh token, which is documented only for confidential ones.
+    pub refresh_for_public_clients: bool,
+    /// The application picker saves its choice as a preference, and not just for the session.
+    pub picker_saves_application: bool,
+
+    // What some instances or releases do.
+    /// A bad term gives no rows instead of being dropped, as with `glide.invalid_query.returns_no_rows`.
+    pub invalid_query_returns_no_rows: bool,
     /// A table that none of the user's roles can read answers with no rows instead of 403.
     pub closed_tables_look_empty: bool,
     /// An insert gets a fresh sys_id whatever its body says.
@@ -23,33 +43,41 @@ pub struct Switches {
     pub table_list_denied: Option<u16>,
     /// Likewise for the CMDB Instance and Meta APIs.
     pub cmdb_api_denied: Option<u16>,
-    /// The reply to a write shows journals as empty.
+    /// Likewise for the route from a credential to a UI session.
+    pub ui_session_denied: Option<u16>,
+    /// The reply to a write shows journals as empty, though `sysparm_display_value` is documented to shape it too.
     pub no_journals_in_echo: bool,
     /// No table has a text index, so a text search is a bad term.
     pub no_text_index: bool,
-    /// `ir_query_score` is an unknown field, and a text search has no order of relevance.
-    pub no_query_score: bool,
     pub no_total_count: bool,
     /// Empty fields have no `display_value` key.
     pub no_empty_display_value: bool,
     /// Basic auth is refused to users without the role `snc_basic_auth_api_access`.
     pub basic_auth_restricted: bool,
-    pub password_grant_disabled: bool,
-    pub no_refresh_for_public_clients: bool,
     /// Overrides every OAuth client's lifespan of access tokens.
     pub access_token_seconds: Option<u32>,
-    /// A batch leaves the items past this many unserviced, as if it had run out of time.
-    pub batch_items_serviced: Option<usize>,
     /// Script fields are skipped for users without `snc_required_script_writer_permission`, admins included.
     pub script_writer_role_required: bool,
-    /// The status with which the route from a credential to a UI session refuses everyone.
-    pub ui_session_denied: Option<u16>,
-    /// The application picker saves its choice as a preference, and not just for the session.
-    pub picker_saves_application: bool,
     /// The CI/CD API has no route for running one test.
     pub no_single_test_api: bool,
-    /// Tests, previews, commits and back-outs stay running until this is turned off.
+
+    // Time.
+    /// Added to every request.
+    pub latency: Duration,
+    /// Tests, previews, commits, back-outs and background rules wait until this is turned off.
     pub jobs_paused: bool,
+}
+
+/// What the Table API does with a problem's new state.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ProblemMoves {
+    /// The other fields are saved, and the state stays.
+    #[default]
+    Ignored,
+    /// The whole write is refused.
+    Refused,
+    /// A move that the problem's model allows is made.
+    Applied,
 }
 
 /// What filtering or sorting on a field does when the user may not query it.

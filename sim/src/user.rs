@@ -2,7 +2,10 @@
 
 use jiff::tz::TimeZone;
 
-use crate::store::{Db, Row};
+use crate::{
+    number::Locale,
+    store::{Db, Row},
+};
 
 #[derive(Debug, Clone)]
 pub struct User {
@@ -15,6 +18,7 @@ pub struct User {
     pub date_format: String,
     pub time_format: String,
     pub language: String,
+    pub locale: &'static Locale,
 }
 
 impl User {
@@ -35,6 +39,7 @@ impl User {
             date_format: "%Y-%m-%d".into(),
             time_format: "%H:%M:%S".into(),
             language: "en".into(),
+            locale: Locale::of(""),
         }
     }
 
@@ -54,6 +59,7 @@ impl User {
             date_format: strftime(&setting("date_format", "glide.sys.date_format")),
             time_format: strftime(&setting("time_format", "glide.sys.time_format")),
             language: setting("preferred_language", "glide.sys.language"),
+            locale: Locale::of(row.get("country")),
         }
     }
 

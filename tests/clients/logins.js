@@ -88,6 +88,11 @@ assert.equal(run(["instance", "setup-auth", "dev", "--password-stdin"], "n3w pä
 assert.equal(whoami("dev").record.user_name, "admin");
 secrets.push("n3w pä$$&word");
 
+// Where the password grant has been turned off, a sign-in ends with its refresh token.
+await table("POST", "sys_properties", { name: "glide.oauth.inbound.ropc.grant_type.disabled", value: "true" });
+for (const token of ["access_token", "refresh_token"]) await revoke(kept("dev")[token]);
+assert.match(whoami("dev").error.message, /setup-auth dev/);
+
 // A user who may not register a client gets Basic auth, and the reason.
 const add = ["instance", "add", SIM, "--name", "basic", "--user", "agent", "--password-stdin", "--register-client"];
 const basic = run(add, "demo-agent\n");
@@ -106,9 +111,9 @@ await page.goto(direct.url);
 await signInOnTheInstance("agent");
 assert.equal(await direct.exit, 0);
 assert.equal(kept("sso").password, "");
-await revoke(kept("sso").access_token);
 assert.equal(whoami("sso").record.user_name, "agent");
-for (const token of ["access_token", "refresh_token"]) await revoke(kept("sso")[token]);
+// A public client gets no refresh token, so the sign-in ends with its access token.
+await revoke(kept("sso").access_token);
 assert.match(whoami("sso").error.message, /setup-auth sso/);
 
 const tool = await begin(["call", "add_instance", `url=${SIM}`, "name=prod", "production=true"]);

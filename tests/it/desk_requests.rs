@@ -45,7 +45,7 @@ async fn a_laptop_goes_from_order_through_approval_to_a_closed_task() {
             .clone();
         assert_eq!(
             [&waiting["number"], &waiting["requested_for"], &waiting["price"]],
-            [number, &json!("Erin Walsh"), &json!("1100")]
+            [number, &json!("Erin Walsh"), &json!("$1,100.00")]
         );
         assert_eq!(approver.confirm("decide_approval", approve).await.ok()["status"], "done");
 

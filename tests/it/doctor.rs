@@ -38,6 +38,7 @@ fn canned(sim: &Sim, part: &str, rows: Value) {
 fn everything_holds_on_both_profiles_and_nothing_is_written_unasked() {
     for profile in [Profile::Standard, Profile::Custom] {
         let sim = Sim::start(Options { profile, ..Options::default() }).unwrap();
+        sim.switch(|switches| switches.query_score = true);
         sim.record();
         let statuses = examine(&Machine::with_token(&sim, "admin"), &["--toolsets", "all"]);
         assert!(with(&statuses, "failed").is_empty() && with(&statuses, "warning").is_empty(), "{statuses:#?}");
@@ -96,7 +97,7 @@ fn each_switch_of_the_simulator_trips_its_check() {
         (switches.table_list_denied, switches.cmdb_api_denied) = (Some(400), Some(403));
         (switches.no_text_index, switches.no_total_count) = (true, true);
         (switches.ignore_supplied_sys_id, switches.no_journals_in_echo) = (true, true);
-        (switches.aggregate, switches.no_query_score) = (Aggregate::Forbidden, true);
+        (switches.aggregate, switches.query_score) = (Aggregate::Forbidden, false);
     });
     sim.hide("problem.workaround", "");
     let statuses = examine(&Machine::with_token(&sim, "agent"), &["--test-writes"]);

@@ -24,4 +24,5 @@ mod running;
 mod settings;
 mod sign_in;
 mod write_edges;
+mod switches;
 mod write_safety;

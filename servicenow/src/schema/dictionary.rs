@@ -4,7 +4,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Choice, Column, Schema, Source, Type};
+use super::{Choice, Column, SUGGESTION, Schema, Source, Type};
 use crate::error::{Code, Result};
 use crate::query::{Query, Term};
 use crate::read::{self, Row, Select};
@@ -63,6 +63,7 @@ pub async fn dictionary(session: &Session, table: &str) -> Result<Dictionary> {
         "read_only",
         "default_value",
         "dependent",
+        "choice",
     ];
     let flags = OVERRIDABLE.map(|property| format!("{property}_override"));
     let (mut fields, mut overrides) = futures::try_join!(
@@ -102,7 +103,8 @@ pub(super) async fn schema_from_dictionary(session: &Session, table: &str) -> Re
                 .filter(|choice| choice.value("element") == name && choice.value("name") == table)
                 .collect::<Vec<_>>()
         };
-        let own = dictionary.lineage.iter().map(of).find(|own| !own.is_empty()).unwrap_or_default();
+        let own = dictionary.lineage.iter().map(of).find(|own| !own.is_empty());
+        let own = own.filter(|_| row.value("choice") != SUGGESTION).unwrap_or_default();
         let choice = |row: &Row| Choice { value: row.value("value").into(), label: row.value("label").into() };
         let column = Column {
             label: row.label("column_label").into(),

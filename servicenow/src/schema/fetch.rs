@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::dictionary::schema_from_dictionary;
-use super::{Choice, Column, Schema, Source, Type, standard};
+use super::{Choice, Column, SUGGESTION, Schema, Source, Type, standard};
 use crate::digest::Digest;
 use crate::error::{Code, Result};
 use crate::names::table_name;
@@ -138,11 +138,13 @@ fn column(meta: &Value) -> Column {
     let internal_type =
         [&meta["internal_type"], &meta["type"]].map(text).into_iter().find(|name| !name.is_empty()).unwrap_or_default();
     let kind = Type::of(&internal_type, &text(&meta["reference"]));
+    // A field with suggestions, such as short_description, lists choices too, but takes any text.
+    let suggests = matches!(text(&meta["choice_type"]).as_str(), SUGGESTION | "suggestion");
     let choices = meta["choices"]
         .as_array()
         .into_iter()
         .flatten()
-        .filter(|_| matches!(kind, Type::Text | Type::Number | Type::Class));
+        .filter(|_| !suggests && matches!(kind, Type::Text | Type::Number | Type::Class));
     let choices = choices.map(|choice| Choice { value: text(&choice["value"]), label: text(&choice["label"]) });
     Column {
         label: text(&meta["label"]),

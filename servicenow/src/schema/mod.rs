@@ -17,6 +17,9 @@ pub use self::standard::standard;
 use crate::error::{Code, Error, Result};
 use crate::text::{quoted, same, suggestion};
 
+/// The dictionary's `choice` for a field whose choices are only suggestions.
+const SUGGESTION: &str = "2";
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub enum Type {
     #[default]

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Call, readable_table};
 use crate::{
+    clock,
     context::Context,
     http::{Answer, Reply},
     query::Path,
@@ -113,10 +114,24 @@ impl Group<'_> {
         let Some(path) = Path::resolve(self.cx.db, self.table, field) else { return String::new() };
         let values = self.rows.iter().map(|row| path.value(self.cx.db, row)).filter(|value| !value.is_empty());
         let numbers: Vec<f64> = values.clone().filter_map(|value| value.parse().ok()).collect();
+        if path.column.kind == Kind::Duration {
+            let seconds: Vec<_> = values.filter_map(clock::parse_utc).map(|time| time.as_second()).collect();
+            let measured = match function {
+                "min" => seconds.iter().min().copied(),
+                "max" => seconds.iter().max().copied(),
+                "sum" => Some(seconds.iter().sum()).filter(|_| self.cx.switches.sums_durations && !seconds.is_empty()),
+                _ => seconds.iter().sum::<i64>().checked_div(seconds.len() as i64),
+            };
+            return measured.map(clock::aggregated_duration).unwrap_or_default();
+        }
         match function {
+            // Measured by EHunt6685/nowops-chat-v2: the reference currency, with four decimals and no code.
+            "sum" if path.column.kind == Kind::Money && !numbers.is_empty() => {
+                format!("{:.4}", numbers.iter().sum::<f64>())
+            }
             "min" => values.min_by(|a, b| compare(a, b)).unwrap_or_default().to_owned(),
             "max" => values.max_by(|a, b| compare(a, b)).unwrap_or_default().to_owned(),
-            _ if numbers.is_empty() || path.column.kind != Kind::Number => String::new(),
+            _ if numbers.is_empty() || !path.column.kind.is_numeric() => String::new(),
             "sum" => numbers.iter().sum::<f64>().to_string(),
             _ => format!("{:.4}", numbers.iter().sum::<f64>() / numbers.len() as f64),
         }

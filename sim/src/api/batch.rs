@@ -36,11 +36,10 @@ struct Header {
 }
 
 pub fn run(call: &Call) -> Answer {
-    let mut batch: Batch = serde_json::from_value(call.request.json()?).map_err(|_| Reply::unreadable_body())?;
-    let serviced = call.switches.batch_items_serviced.unwrap_or(usize::MAX).min(batch.rest_requests.len());
-    let unserviced: Vec<_> = batch.rest_requests.drain(serviced..).map(|item| text_of(&item.id)).collect();
+    let batch: Batch = serde_json::from_value(call.request.json()?).map_err(|_| Reply::unreadable_body())?;
     let replies: Vec<_> = batch.rest_requests.into_iter().map(|item| service(call, item)).collect();
-    let body = json!({"batch_request_id": text_of(&batch.batch_request_id), "serviced_requests": replies, "unserviced_requests": unserviced});
+    let id = text_of(&batch.batch_request_id);
+    let body = json!({"batch_request_id": id, "serviced_requests": replies, "unserviced_requests": []});
     Ok(Reply::json(200, &body))
 }
 

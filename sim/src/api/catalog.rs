@@ -12,6 +12,7 @@ use crate::{
     process::requests::{self, Order},
     query::{Query, Window},
     store::{Db, Row, Values},
+    switches::Switches,
     write::input::text_of,
 };
 
@@ -64,6 +65,8 @@ fn search(call: &Call) -> Answer {
     let terms: String = terms
         .filter_map(|(field, name)| Some(format!("^{field}={}", request.param(name)?.replace('^', "^^"))))
         .collect();
+    // Unlike the Table API's, the catalog's search is documented to rank what it finds.
+    let cx = Context::new(&db, call.user, Switches { query_score: true, ..cx.switches });
     let query = Query::trusted(
         &cx,
         &db.schema["sc_cat_item"],

@@ -10,7 +10,7 @@ use crate::{
     http::{Answer, Reply},
     query::Window,
     store::{Kind, Row, Values},
-    write::{Save, input, rules},
+    write::{Save, input, rules, stock},
 };
 
 const TEMPLATES: &str = "std_change_record_producer";
@@ -22,9 +22,9 @@ pub fn route(call: &Call, path: &[&str]) -> Answer {
         return Err(Reply::unauthorized());
     }
     match (call.request.method.as_str(), path) {
-        ("POST", [] | ["normal"]) => return create(call, "normal", None),
-        ("POST", ["emergency"]) => return create(call, "emergency", None),
-        ("POST", ["standard", template]) => return create(call, "standard", Some(template)),
+        ("POST", []) => return create(call, None, None),
+        ("POST", [kind @ ("normal" | "emergency")]) => return create(call, Some(kind), None),
+        ("POST", ["standard", template]) => return create(call, Some("standard"), Some(template)),
         ("GET", _) => {}
         _ => return Err(Reply::no_resource()),
     }
@@ -32,8 +32,9 @@ pub fn route(call: &Call, path: &[&str]) -> Answer {
     let cx = call.context(&db);
     let find = |table, id| db.get(table, id).filter(|row| cx.can("read", row)).ok_or_else(Reply::no_record);
     let result = match path {
-        ["standard", "template"] => {
-            let (rows, _) = call.query(&cx, &db.schema[TEMPLATES])?.select(&cx, Window::ALL);
+        ["standard", "template"] | ["model"] => {
+            let table = if path == ["model"] { "chg_model" } else { TEMPLATES };
+            let (rows, _) = call.query(&cx, &db.schema[table])?.select(&cx, Window::ALL);
             let listed = rows.iter().filter(|row| cx.can("read", row)).map(|row| typed(&cx, row));
             listed.chain([json!({"__meta": {"encodedQuery": call.request.param("sysparm_query")}})]).collect()
         }
@@ -70,7 +71,7 @@ fn typed(cx: &Context, row: &Row) -> Value {
 fn next_states(cx: &Context, change: &Row) -> Value {
     let (from, table) = (change.get("state"), cx.db.class_of(change));
     let states = table.column("state").into_iter().flat_map(|column| column.choices_in(&cx.user.language));
-    let open: Vec<_> = states.filter(|state| rules::may_move(change, from, &state.value)).collect();
+    let open: Vec<_> = states.filter(|state| stock::changes::may_move(cx.db, change, from, &state.value)).collect();
     let transitions = open.iter().filter(|state| state.value != from).map(|state| {
         let missing = rules::missing_fields(cx, &change.with([("state", state.value.as_str())]), &Values::new());
         let conditions = missing.iter().map(|label| json!({"passed": false, "condition": {"name": format!("{label} is set"), "description": null}}));
@@ -90,8 +91,9 @@ fn next_states(cx: &Context, change: &Row) -> Value {
     })
 }
 
-/// Fields come in the body or as parameters. The sys_id and the state cannot be given.
-fn create(call: &Call, model: &str, template: Option<&str>) -> Answer {
+/// Fields come in the body or as parameters, and the body wins. Labels and names are taken for values. The sys_id and
+/// the state cannot be given. Where the path names no type, the model or else the type in the body decides.
+fn create(call: &Call, kind: Option<&str>, template: Option<&str>) -> Answer {
     let mut db = call.instance.db.write();
     let (cx, table) = (call.context(&db), Arc::clone(&db.schema["change_request"]));
     let mut body = if call.request.body.is_empty() {
@@ -99,8 +101,13 @@ fn create(call: &Call, model: &str, template: Option<&str>) -> Answer {
     } else {
         call.request.json()?.as_object().cloned().unwrap_or_default()
     };
-    body.extend(call.request.params.iter().map(|(name, value)| (name.clone(), value.as_str().into())));
-    let mut given = input::convert(&cx, &table, &body, false);
+    for (name, value) in &call.request.params {
+        body.entry(name).or_insert(value.as_str().into());
+    }
+    let mut given = input::convert(&cx, &table, &body, true);
+    // Times are in UTC all the same.
+    let is_time = |field: &String| table.column(field).is_some_and(|column| column.kind == Kind::DateTime);
+    given.extend(input::convert(&cx, &table, &body, false).into_iter().filter(|(field, _)| is_time(field)));
     given.retain(|field, _| {
         !matches!(field.as_str(), "sys_id" | "state")
             && (template.is_none() || !FIXED_BY_TEMPLATE.contains(&field.as_str()))
@@ -121,11 +128,17 @@ fn create(call: &Call, model: &str, template: Option<&str>) -> Answer {
         );
     }
     changes.extend(given);
-    changes.insert("type".into(), model.into());
-    changes.extend(db.first("chg_model", "name", model).map(|row| ("chg_model".into(), row.id().into())));
+    if let Some(kind) = kind {
+        changes.remove("chg_model");
+        changes.insert("type".into(), kind.into());
+    }
+    if let Some(model) = changes.get("type").and_then(|kind| db.first("chg_model", "name", kind)) {
+        changes.entry("chg_model".into()).or_insert(model.id().into());
+    }
     drop(cx);
-    let change =
-        Save::insert(call.user, &table, changes).run(&mut db).map_err(|detail| Reply::error(400, &detail, None))?;
+    let change = Save::insert(call.user, &table, changes)
+        .run(&mut db, call.switches)
+        .map_err(|detail| Reply::error(400, &detail, None))?;
     let mut result = typed(&call.context(&db), &change);
     result["__meta"] = json!({"ignoredFields": ignored});
     Ok(Reply::result(200, result))

@@ -42,6 +42,7 @@ pub fn columns(call: &Call, name: &str) -> Answer {
     Ok(Reply::result(200, Value::from_iter([("columns", columns)])))
 }
 
+/// The keys are those of a reply published by davidmac.pro, in which `default` is empty for columns that have one.
 fn describe(cx: &Context, table: &Table, column: &Column) -> Value {
     let language = &cx.user.language;
     let mut entry = json!({
@@ -53,10 +54,9 @@ fn describe(cx: &Context, table: &Table, column: &Column) -> Value {
         "mandatory": column.mandatory,
         "read_only": column.read_only,
         "canmatch": cx.can_query("query_match", table, &column.name),
+        "cansort": cx.can_query("query_range", table, &column.name),
+        "default": if cx.switches.defaults_in_ui_meta { column.default.as_str() } else { "" },
     });
-    if !column.default.is_empty() {
-        entry["default"] = column.default.as_str().into();
-    }
     if let Some(target) = cx.db.table(&column.reference) {
         entry["reference"] = target.name.as_str().into();
         entry["reference_display_field"] = target.columns[target.display].name.as_str().into();
@@ -64,7 +64,11 @@ fn describe(cx: &Context, table: &Table, column: &Column) -> Value {
     let choice = |label: &str, value: &str| json!({"label": label, "value": value});
     if column.kind == Kind::ClassName {
         entry["choices"] = table.family.iter().map(|class| choice(&cx.db.schema[class].label, class)).collect();
+    } else if let Some(suggestions) = &column.suggestions {
+        entry["choice_type"] = 2.into();
+        entry["choices"] = suggestions.iter().map(|each| choice(&each.label, &each.value)).collect();
     } else if !column.choices.is_empty() {
+        entry["choice_type"] = if column.default.is_empty() { 1 } else { 3 }.into();
         // The list is the form's: it starts with "None" where the field may be empty, and does not say which choices
         // depend on another field.
         let none = column.default.is_empty().then(|| choice("-- None --", ""));

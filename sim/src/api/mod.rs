@@ -21,6 +21,7 @@ use crate::{
     instance::Instance,
     process::jobs,
     query::Query,
+    sent,
     store::{Db, Table},
     switches::Switches,
     user::User,
@@ -72,6 +73,11 @@ fn route(call: &Call, path: &[&str]) -> Answer {
     let accept = call.request.header("accept").unwrap_or("*/*");
     if matches!(path, ["now", "table" | "stats", ..]) && !accept.contains("json") && !accept.contains("*/*") {
         return Err(Reply::error(406, "The requested media type is not supported", None));
+    }
+    if let ["now", "table" | "stats", table, ..] = path
+        && sent::is_wanted(call.request)
+    {
+        sent::note(&call.instance.db.read(), table, call.request);
     }
     match (call.request.method.as_str(), path) {
         ("GET", ["now", "table", name]) => table::list(call, name),

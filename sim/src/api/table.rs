@@ -12,7 +12,7 @@ use crate::{
     render::Shape,
     script,
     store::{Db, Row, Table},
-    write::{self, Save, input},
+    write::{self, Save, capture, input},
 };
 
 const DEFAULT_LIMIT: usize = 10_000;
@@ -98,6 +98,9 @@ pub fn insert(call: &Call, name: &str) -> Answer {
 pub fn update(call: &Call, name: &str, id: &str) -> Answer {
     let mut db = call.instance.db.write();
     let (table, old) = target(call, &db, name, id)?;
+    if !is_in_scope(call, &db, &old) {
+        return Err(denied("Update"));
+    }
     let row = save(call, &mut db, &table, Some(&old))?;
     echo(call, &db, name, &row, 200)
 }
@@ -105,7 +108,7 @@ pub fn update(call: &Call, name: &str, id: &str) -> Answer {
 pub fn delete(call: &Call, name: &str, id: &str) -> Answer {
     let mut db = call.instance.db.write();
     let (_, row) = target(call, &db, name, id)?;
-    if !call.context(&db).can("delete", &row) {
+    if !call.context(&db).can("delete", &row) || !is_in_scope(call, &db, &row) {
         return Err(denied("Delete"));
     }
     write::delete(&mut db, call.user, &row);
@@ -116,6 +119,13 @@ fn target(call: &Call, db: &Db, name: &str, id: &str) -> Result<(Arc<Table>, Arc
     let cx = call.context(db);
     let table = table_to_read(&cx, name)?;
     visible(&cx, &table, id).map(|row| (table, row))
+}
+
+/// An application file can be changed only from within its application, as its form says even to an admin. That is
+/// why clients send `sysparm_transaction_scope`. No capture of the refusal was found.
+fn is_in_scope(call: &Call, db: &Db, row: &Row) -> bool {
+    let scope = capture::transaction_scope(db, call.user, call.request.param("sysparm_transaction_scope"));
+    !db.class_of(row).is_a("sys_metadata") || row.get("sys_scope") == scope
 }
 
 fn denied(action: &str) -> Reply {
@@ -136,7 +146,7 @@ fn save(call: &Call, db: &mut Db, table: &Arc<Table>, old: Option<&Arc<Row>>) ->
         (_, None) => return Err(denied(if old.is_some() { "Update" } else { "Insert" })),
     };
     drop(cx);
-    save.run(db).map_err(|detail| Reply::operation_failed(&detail))
+    save.run(db, call.switches).map_err(|detail| Reply::operation_failed(&detail))
 }
 
 fn echo(call: &Call, db: &Db, name: &str, row: &Row, status: u16) -> Answer {

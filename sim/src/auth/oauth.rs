@@ -113,7 +113,7 @@ fn token(instance: &Instance, request: &Request) -> Option<Value> {
             let grant = instance.tokens.lock().live(field("refresh_token")?, Purpose::Refresh)?.clone();
             (grant.client == client.id()).then_some((grant.user, true))?
         }
-        "password" if !switches.password_grant_disabled => {
+        "password" if instance.db.read().property("glide.oauth.inbound.ropc.grant_type.disabled") != "true" => {
             (check_password(instance, field("username")?, field("password")?)?.id, true)
         }
         "urn:ietf:params:oauth:grant-type:jwt-bearer" if client.class() == "oauth_jwt" => {
@@ -139,7 +139,7 @@ fn token(instance: &Instance, request: &Request) -> Option<Value> {
         .issue(access, || if client.get("token_format") == "jwt" { jwt::sign(&claims) } else { Some(opaque()) })?;
     let mut reply =
         json!({"access_token": token, "scope": "useraccount", "token_type": "Bearer", "expires_in": (left - 1).max(0)});
-    if with_refresh && !(client.is("public_client") && switches.no_refresh_for_public_clients) {
+    if with_refresh && (!client.is("public_client") || switches.refresh_for_public_clients) {
         reply["refresh_token"] =
             tokens.issue(grant(Purpose::Refresh, life("refresh_token_lifespan")?), || Some(opaque()))?.0.into();
     }

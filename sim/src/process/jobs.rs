@@ -49,10 +49,12 @@ pub fn start(db: &mut Db, user: &User, (name, table): Kind, record: &str) -> Arc
 
 pub fn finish_all(instance: &Instance) {
     let running = |db: &Db| db.find("sys_execution_tracker", "state", RUNNING);
-    if instance.switches.lock().jobs_paused || running(&instance.db.read()).is_empty() {
+    let is_idle = |db: &Db| !db.has_backlog() && running(db).is_empty();
+    if instance.switches.lock().jobs_paused || is_idle(&instance.db.read()) {
         return;
     }
     let db = &mut *instance.db.write();
+    db.work_off_backlog();
     for job in running(db) {
         let user = User::signed_in(db, job.get("sys_created_by")).unwrap_or_else(User::system);
         let outcome = match db.get(job.get("source_table"), job.get("source")).cloned() {

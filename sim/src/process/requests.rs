@@ -1,4 +1,4 @@
-//! From an order through its approval and catalog task to its end, and from a change's approvals to its next state.
+//! From an order to its records, its approval and its catalog task.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{
     store::{Db, Row, Values, values},
+    switches::Switches,
     user::User,
     write::{self, Save, input::text_of},
 };
@@ -96,7 +97,7 @@ pub fn order(db: &mut Db, user: &User, Order { item, quantity, requested_for, an
             ("state", "requested"),
         ]);
         // A policy that refuses the approval leaves the item waiting, as it would on an instance.
-        let _ = Save::insert(user, &db.schema["sysapproval_approver"], approval).run(db);
+        let _ = Save::insert(user, &db.schema["sysapproval_approver"], approval).run(db, Switches::default());
     } else {
         fulfil(db, &line);
     }
@@ -121,12 +122,8 @@ pub fn produce(db: &mut Db, user: &User, producer: &Row, answers: &Values) -> Op
     Some(made)
 }
 
-fn set<const N: usize>(db: &mut Db, row: &Arc<Row>, fields: [(&str, &str); N]) {
-    Save::update(db, &User::system(), row, values(fields)).force(db);
-}
-
-fn fulfil(db: &mut Db, line: &Arc<Row>) {
-    set(db, line, [("approval", "approved"), ("stage", "fulfillment"), ("state", "2")]);
+pub fn fulfil(db: &mut Db, line: &Arc<Row>) {
+    write::set(db, line, [("approval", "approved"), ("stage", "fulfillment"), ("state", "2")]);
     let group =
         db.get("sc_cat_item", line.get("cat_item")).map(|item| item.get("group").to_owned()).unwrap_or_default();
     let title = format!("Provide {}", line.get("short_description"));
@@ -138,47 +135,4 @@ fn fulfil(db: &mut Db, line: &Arc<Row>) {
         ("assignment_group", &group),
     ];
     write::add(db, &User::system(), "sc_task", task);
-}
-
-/// Closes an item, and its request with the last one.
-fn close(db: &mut Db, line: &Arc<Row>, state: &str, stage: &str, request_state: &str) {
-    set(db, line, [("state", state), ("stage", stage)]);
-    let done = db.find("sc_req_item", "request", line.get("request")).iter().all(|other| !other.is("active"));
-    if let Some(request) = db.get("sc_request", line.get("request")).filter(|_| done).cloned() {
-        set(db, &request, [("state", state), ("request_state", request_state)]);
-    }
-}
-
-pub fn after_update(db: &mut Db, old: &Row, row: &Row) {
-    if row.class() == "sc_task" && old.is("active") && !row.is("active") {
-        let done = db.find("sc_task", "request_item", row.get("request_item")).iter().all(|task| !task.is("active"));
-        if let Some(line) = db.get("sc_req_item", row.get("request_item")).filter(|_| done).cloned() {
-            close(db, &line, "3", "complete", "closed_complete");
-        }
-    }
-    let decision = row.get("state");
-    if row.class() != "sysapproval_approver"
-        || old.get("state") != "requested"
-        || !matches!(decision, "approved" | "rejected")
-    {
-        return;
-    }
-    // The first answer decides.
-    for other in db
-        .find(row.class(), "sysapproval", row.get("sysapproval"))
-        .iter()
-        .filter(|other| other.get("state") == "requested")
-    {
-        set(db, other, [("state", "not_required")]);
-    }
-    let Some(task) = db.get("task", row.get("sysapproval")).cloned() else { return };
-    let task = Save::update(db, &User::system(), &task, values([("approval", decision)])).force(db);
-    match (task.class(), decision, task.get("state")) {
-        ("sc_req_item", "approved", _) => fulfil(db, &task),
-        ("sc_req_item", _, _) => close(db, &task, "4", "Request Cancelled", "closed_rejected"),
-        ("change_request", "approved", "-4") => set(db, &task, [("state", "-3")]),
-        ("change_request", "approved", "-3") => set(db, &task, [("state", "-2")]),
-        ("change_request", "rejected", "-4" | "-3") => set(db, &task, [("state", "-5")]),
-        _ => {}
-    }
 }

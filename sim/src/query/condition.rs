@@ -13,6 +13,7 @@ use super::{
 use crate::{
     clock,
     context::Context,
+    number::Locale,
     store::{Kind, Row, Table, fold},
 };
 
@@ -167,7 +168,7 @@ impl Operand<'_> {
         Some(match (operator, self.literal(raw)?) {
             (">" | ">=", None) if is_time => Test::Always,
             (_, None) => Test::Never,
-            ("=", Some(value)) if column.kind != Kind::Number => Test::In(HashSet::from([value])),
+            ("=", Some(value)) if !column.kind.is_numeric() => Test::In(HashSet::from([value])),
             (">" | ">=", Some(id)) if column.name == "sys_id" && self.path.is_direct() => {
                 Test::From(id, operator == ">=")
             }
@@ -189,7 +190,7 @@ impl Operand<'_> {
     fn pattern(&self, operator: &str, text: &str) -> Option<Test> {
         let found: fn(&str, &str) -> bool = match operator {
             _ if text.is_empty() => return None,
-            _ if self.path.column.kind == Kind::Number => return Some(Test::Never),
+            _ if self.path.column.kind.is_numeric() => return Some(Test::Never),
             "STARTSWITH" => |value, text| value.starts_with(text),
             "ENDSWITH" => |value, text| value.ends_with(text),
             "NOT LIKE" => |value, text| !value.contains(text),
@@ -223,8 +224,10 @@ impl Operand<'_> {
         let text = self.evaluated(raw)?;
         Some(match self.path.column.kind {
             Kind::Number => text.parse::<f64>().ok().map(|number| number.to_string()),
+            Kind::Money if self.cx.switches.bare_amounts_in_own_currency => self.cx.user.locale.reference_amount(&text),
+            Kind::Money => Locale::of("").reference_amount(&text),
             Kind::Boolean => Some((text.eq_ignore_ascii_case("true") || text == "1").to_string()),
-            Kind::DateTime => clock::parse_utc(&text).map(clock::stored),
+            Kind::DateTime | Kind::Duration | Kind::Time => clock::parse_utc(&text).map(clock::stored),
             Kind::Date if text != raw && text.len() > 10 => {
                 clock::parse_utc(&text).map(|time| self.cx.user.zone.to_datetime(time).date().to_string())
             }
@@ -243,7 +246,7 @@ impl Test {
         let kind = path.column.kind;
         let value = cased(path.value(cx.db, row), exact);
         let order = |other: &str| match (kind, value.parse::<f64>(), other.parse::<f64>()) {
-            (Kind::Number, Ok(value), Ok(other)) => value.total_cmp(&other),
+            (Kind::Number | Kind::Money, Ok(value), Ok(other)) => value.total_cmp(&other),
             _ => (*value).cmp(other),
         };
         match self {

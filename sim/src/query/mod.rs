@@ -24,6 +24,15 @@ use crate::{
 const MATCH_OPERATORS: [&str; 10] =
     ["=", "!=", "IN", "NOT IN", "SAMEAS", "NSAMEAS", "ANYTHING", "ISEMPTY", "ISNOTEMPTY", "ISEMPTYSTRING"];
 
+/// The fields and dot-walks that a query filters or sorts by.
+pub fn fields_in(query: &str) -> Vec<String> {
+    let parsed = parse::parse(query);
+    let terms = parsed.parts.into_iter().flatten().flatten();
+    let terms = terms.filter(|term| term.operator != parse::RELATED && !parse::TEXT_FIELDS.contains(&&*term.field));
+    let sorted = parsed.order.into_iter().map(|(field, _)| field).filter(|field| field != "ir_query_score");
+    terms.map(|term| term.field).chain(sorted).collect()
+}
+
 /// The conditions of a query.
 pub struct Filter {
     /// With none, every row matches.
@@ -111,7 +120,7 @@ impl<'a> Query<'a> {
                 keep(term, if let Condition::Field(path, _) = condition { Some(path) } else { None })
             })
         });
-        let ranked = !cx.switches.no_query_score;
+        let ranked = cx.switches.query_score;
         let order = parsed.order.iter().filter_map(|(field, descends)| {
             if field == "ir_query_score" && ranked {
                 return Some((SortKey::Relevance, *descends));

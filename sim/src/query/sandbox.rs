@@ -17,6 +17,9 @@ pub fn evaluate(cx: &Context, script: &str) -> Option<String> {
             let memberships = cx.db.find("sys_user_grmember", "user", &cx.user.id);
             memberships.iter().map(|row| row.get("group")).collect::<Vec<_>>().join(",")
         }
+        // The filter builder writes these two for an amount of money and a duration.
+        "global.getCurrencyFilter" | "getCurrencyFilter" => (*arguments.get(2)?).to_owned(),
+        "gs.getDurationDate" => clock::stored(clock::parse_duration(arguments[0])?),
         "gs.now" => now.date().to_string(),
         "gs.nowDateTime" | "gs.nowNoTZ" => clock::now(),
         "gs.dateGenerate" => {

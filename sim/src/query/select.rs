@@ -115,7 +115,7 @@ impl Query<'_> {
             SortKey::Relevance => Rank::Number(self.searches().map(|search| f64::from(search.score(cx.db, row))).sum()),
             SortKey::Field(path) => match path.text(cx.db, row) {
                 "" => Rank::Empty,
-                text if path.column.kind == Kind::Number => text.parse().map_or(Rank::Empty, Rank::Number),
+                text if path.column.kind.is_numeric() => text.parse().map_or(Rank::Empty, Rank::Number),
                 text => Rank::Text(fold(text)),
             },
         };

@@ -10,7 +10,7 @@ use crate::{
     process::{jobs, update_sets},
     query::{Filter, Query, Window},
     store::{Db, Row, Values},
-    switches::Switches,
+    switches::{ProblemMoves, Switches},
     user::User,
     write::{self, Save, capture, input},
 };
@@ -191,7 +191,11 @@ impl Host {
             Some(old) => Save::update(db, &self.user, old, changes),
             None => Save::insert(&self.user, &table, changes).in_scope(db, Some(&self.scope.0)),
         };
-        if args.flag(4) { save.run(db).ok() } else { Some(save.force(db)) }
+        if args.flag(4) {
+            save.run(db, Switches { problem_moves: ProblemMoves::Applied, ..Switches::default() }).ok()
+        } else {
+            Some(save.force(db))
+        }
     }
 }
 

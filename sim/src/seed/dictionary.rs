@@ -23,6 +23,8 @@ struct Definition {
     append_only: bool,
     mandatory: String,
     read_only: String,
+    suggested: String,
+    keys: IndexMap<String, String>,
     columns: IndexMap<String, String>,
     labels: IndexMap<String, String>,
     defaults: IndexMap<String, String>,
@@ -173,6 +175,13 @@ impl Dictionary {
         let listed = |list: &str| list.split_whitespace().any(|each| each == name).to_string();
         let setting = |settings: &IndexMap<String, String>| settings.get(name).cloned().unwrap_or_default();
         let has_choices = definition.choices.keys().any(|fields| listed(fields) == "true");
+        // The dictionary's codes for a suggestion, a list with "None" and one without.
+        let choice = match (has_choices, definition.defaults.contains_key(name)) {
+            _ if listed(&definition.suggested) == "true" => "2",
+            (true, false) => "1",
+            (true, true) => "3",
+            (false, _) => "",
+        };
         let fields = values([
             ("name", table),
             ("element", name),
@@ -181,7 +190,8 @@ impl Dictionary {
             ("max_length", length),
             ("reference", reference),
             ("active", "true"),
-            ("choice", if has_choices { "1" } else { "" }),
+            ("choice", choice),
+            ("reference_key", &setting(&definition.keys)),
             ("display", &listed(&definition.display)),
             ("mandatory", &listed(&definition.mandatory)),
             ("read_only", &listed(&definition.read_only)),
@@ -193,10 +203,12 @@ impl Dictionary {
         name
     }
 
-    /// `value=Label`, or a value that is its own label; `parent>` in front if it depends on another field. A field
-    /// named `state@de` has its choices in that language.
+    /// `value=Label`, or a value that is its own label; `parent>` in front if it depends on another field, and `~` if
+    /// it is retired. A field named `state@de` has its choices in that language.
     fn choice(&mut self, table: &str, field: &str, sequence: usize, choice: &str) {
         let (field, language) = field.split_once('@').unwrap_or((field, "en"));
+        let retired = choice.starts_with('~').to_string();
+        let choice = choice.trim_start_matches('~');
         let (parent, choice) = choice.split_once('>').unwrap_or(("", choice));
         let (value, label) = choice.split_once('=').unwrap_or((choice, choice));
         let key = [
@@ -207,7 +219,7 @@ impl Dictionary {
             ("dependent_value", parent),
         ];
         let mut fields = values(key);
-        fields.extend(values([("label", label), ("sequence", &sequence.to_string()), ("inactive", "false")]));
+        fields.extend(values([("label", label), ("sequence", &sequence.to_string()), ("inactive", &retired)]));
         self.add("sys_choice", fields);
     }
 }

@@ -87,17 +87,13 @@ fn stored(db: &Db, column: &Column, text: &str) -> Result<String, String> {
         _ if text.is_empty() => String::new(),
         Kind::DateTime => clock::stored(time(text)?),
         Kind::Date => time(text)?.strftime("%Y-%m-%d").to_string(),
-        Kind::Reference
-            if column.internal_type == "domain_id"
-                || (column.owner == "sys_dictionary" && column.name == "reference") =>
-        {
-            text.to_owned()
-        }
+        Kind::Reference if column.internal_type == "domain_id" || !column.reference_key.is_empty() => text.to_owned(),
+        Kind::List if column.reference.is_empty() => text.to_owned(),
         Kind::Reference => id(&column.reference, text)?,
         Kind::List => {
             text.split(',').map(|key| id(&column.reference, key.trim())).collect::<Result<Vec<_>, _>>()?.join(",")
         }
-        _ if column.internal_type == "document_id" => id("task", text).unwrap_or_else(|_| text.to_owned()),
+        Kind::Document => id("task", text).unwrap_or_else(|_| text.to_owned()),
         _ => text.to_owned(),
     })
 }

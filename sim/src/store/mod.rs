@@ -25,6 +25,7 @@ pub fn fold(text: &str) -> Cow<'_, str> {
     }
 }
 
+type Work = Arc<dyn Fn(&mut Db) + Send + Sync>;
 type Index = HashMap<String, Vec<Arc<Row>>>;
 
 /// The rows of one table, without those of tables that extend it.
@@ -88,6 +89,7 @@ pub struct Db {
     pub random: fastrand::Rng,
     /// The content of each attachment, by its sys_id.
     pub files: HashMap<String, bytes::Bytes>,
+    backlog: Vec<Work>,
 }
 
 impl Db {
@@ -100,6 +102,7 @@ impl Db {
             serial: 0,
             counters: HashMap::new(),
             files: HashMap::new(),
+            backlog: Vec::new(),
             random,
         };
         for row in dictionary {
@@ -154,18 +157,38 @@ impl Db {
         self.find(table, field, value).into_iter().next()
     }
 
-    /// The row that a reference points at. The dictionary refers to tables by name.
+    /// The row that a reference points at.
     pub fn referenced(&self, column: &Column, value: &str) -> Option<&Arc<Row>> {
-        self.get(&column.reference, value).or_else(|| {
-            let object =
-                (column.reference == "sys_db_object").then(|| self.first("sys_db_object", "name", value))??;
-            self.get("sys_db_object", object.id())
-        })
+        if column.reference_key.is_empty() {
+            return self.get(&column.reference, value);
+        }
+        self.get(&column.reference, self.first(&column.reference, &column.reference_key, value)?.id())
     }
 
     /// The value that stands for a row, such as its number or name.
-    pub fn title<'a>(&self, row: &'a Row) -> &'a str {
-        row.at(self.class_of(row).display)
+    pub fn title<'a>(&'a self, row: &'a Row) -> &'a str {
+        let class = self.class_of(row);
+        let (column, value) = (&class.columns[class.display], row.at(class.display));
+        // One step only, since a table may refer to itself.
+        let target = (column.kind == Kind::Reference).then(|| self.referenced(column, value)).flatten();
+        target.map_or(value, |target| target.at(self.class_of(target).display))
+    }
+
+    /// Leaves work for the background, which gets to it before the next request is served.
+    pub fn later(&mut self, work: impl Fn(&mut Db) + Send + Sync + 'static) {
+        self.backlog.push(Arc::new(work));
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    pub fn work_off_backlog(&mut self) {
+        while self.has_backlog() {
+            for work in std::mem::take(&mut self.backlog) {
+                work(self);
+            }
+        }
     }
 
     pub fn property(&self, name: &str) -> String {

@@ -3,8 +3,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use indexmap::IndexMap;
+use jiff::tz::TimeZone;
 
 use super::{Layout, Row};
+use crate::user::User;
 
 /// The tables whose rows define the schema.
 pub const SOURCES: [&str; 5] =
@@ -14,11 +16,17 @@ pub const SOURCES: [&str; 5] =
 pub enum Kind {
     Text,
     Number,
+    /// Kept as the amount in the instance's reference currency.
+    Money,
     Boolean,
     DateTime,
     Date,
     Duration,
+    /// A time of day, kept as a moment of 1 January 1970 in UTC.
+    Time,
     Reference,
+    /// A sys_id in the table that another column names.
+    Document,
     List,
     Journal,
     ClassName,
@@ -26,12 +34,19 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn is_numeric(self) -> bool {
+        matches!(self, Self::Number | Self::Money)
+    }
+
     fn of(internal_type: &str) -> Self {
         match internal_type {
-            "integer" | "longint" | "decimal" | "float" | "currency" | "price" => Self::Number,
+            "integer" | "longint" | "long" | "order_index" | "decimal" | "float" | "percent_complete" => Self::Number,
+            "currency" | "price" => Self::Money,
+            "glide_time" | "glide_utc_time" => Self::Time,
+            "document_id" => Self::Document,
             "boolean" => Self::Boolean,
-            "glide_date_time" | "due_date" => Self::DateTime,
-            "glide_date" => Self::Date,
+            "glide_date_time" | "due_date" | "datetime" | "calendar_date_time" => Self::DateTime,
+            "glide_date" | "date" => Self::Date,
             "glide_duration" | "timer" => Self::Duration,
             "reference" | "domain_id" => Self::Reference,
             "glide_list" => Self::List,
@@ -61,10 +76,15 @@ pub struct Column {
     pub internal_type: String,
     pub max_length: usize,
     pub reference: String,
+    /// The target's column that a reference stores. Empty for the sys_id.
+    pub reference_key: String,
+    pub dependent: String,
     pub default: String,
     pub mandatory: bool,
     pub read_only: bool,
     pub choices: Vec<Choice>,
+    /// The choices of a column that takes any text. `None` for other columns.
+    pub suggestions: Option<Vec<Choice>>,
     /// By language.
     labels: HashMap<String, String>,
 }
@@ -79,12 +99,20 @@ impl Column {
             internal_type: row.get("internal_type").to_owned(),
             max_length: row.get("max_length").parse().unwrap_or(40),
             reference: row.get("reference").to_owned(),
+            reference_key: row.get("reference_key").to_owned(),
+            dependent: row.get("dependent").to_owned(),
+            suggestions: (row.get("choice") == "2").then(Vec::new),
             default: row.get("default_value").to_owned(),
             mandatory: row.is("mandatory"),
             read_only: row.is("read_only"),
             choices: Vec::new(),
             labels: HashMap::from([("en".to_owned(), row.get("column_label").to_owned())]),
         }
+    }
+
+    /// The zone in which a user sees this time field.
+    pub fn zone_for(&self, user: &User) -> TimeZone {
+        if self.internal_type == "glide_utc_time" { TimeZone::UTC } else { user.zone.clone() }
     }
 
     pub fn label(&self, language: &str) -> &str {
@@ -95,6 +123,10 @@ impl Column {
     pub fn choices_in<'a>(&'a self, language: &'a str) -> impl Iterator<Item = &'a Choice> {
         let language = if self.choices.iter().any(|choice| choice.language == language) { language } else { "en" };
         self.choices.iter().filter(move |choice| choice.language == language)
+    }
+
+    fn offered(&mut self) -> &mut Vec<Choice> {
+        self.suggestions.as_mut().unwrap_or(&mut self.choices)
     }
 
     fn apply_override(&mut self, row: &Row) {
@@ -197,11 +229,11 @@ fn columns(parent: Option<&Table>, own: &[&Row]) -> Vec<Arc<Column>> {
     choices.sort_by_key(|row| row.get("sequence").parse().unwrap_or(i64::MAX));
     // A table with choices of its own replaces its parent's list.
     for row in &choices {
-        edit(row, &|column| column.choices.clear());
+        edit(row, &|column| column.offered().clear());
     }
     for row in &choices {
         edit(row, &|column| {
-            column.choices.push(Choice {
+            column.offered().push(Choice {
                 value: row.get("value").to_owned(),
                 label: row.get("label").to_owned(),
                 language: row.get("language").to_owned(),

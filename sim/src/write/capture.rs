@@ -42,6 +42,11 @@ pub fn current_scope(db: &Db, user: &User) -> String {
         .unwrap_or_else(|| "global".into())
 }
 
+/// The scope that a request runs in: the one that it names by sys_id, or else the user's current one.
+pub fn transaction_scope(db: &Db, user: &User, named: Option<&str>) -> String {
+    named.filter(|id| db.get("sys_scope", id).is_some()).map_or_else(|| current_scope(db, user), str::to_owned)
+}
+
 /// The open set that the user has chosen for this scope, or else the scope's default, which is made if need be.
 pub fn current_set(db: &mut Db, user: &User, scope: &str) -> Arc<Row> {
     let open = |set: &Arc<Row>| set.get("application") == scope && set.get("state") == "in progress";

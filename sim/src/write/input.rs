@@ -5,7 +5,9 @@ use serde_json::{Map, Value};
 use crate::{
     clock,
     context::Context,
+    number,
     store::{Column, Kind, Row, Table, Values, pairs},
+    switches::ProblemMoves,
 };
 
 const AUDIT_FIELDS: [&str; 5] =
@@ -37,8 +39,15 @@ pub fn permitted(cx: &Context, table: &Table, old: Option<&Row>, mut changes: Va
     if cx.switches.script_writer_role_required && !writer {
         changes.retain(|name, _| table.column(name).is_some_and(|column| !column.internal_type.contains("script")));
     }
+    // Red Hat's client (servicenow.itsm) reports that such a write succeeds and leaves the state as it was.
+    if row.class() == "problem" && old.is_some() && cx.switches.problem_moves == ProblemMoves::Ignored {
+        changes.retain(|name, _| !matches!(name.as_str(), "state" | "problem_state"));
+    }
+    // The transaction decides an application file's scope.
+    changes.remove("sys_scope");
     changes.retain(|name, _| {
-        let open = table.column(name).is_some_and(|column| !column.read_only && column.internal_type != "journal_list");
+        let frozen = |column: &Column| column.read_only && !cx.switches.read_only_fields_writable;
+        let open = table.column(name).is_some_and(|column| !frozen(column) && column.internal_type != "journal_list");
         open && cx.can_field("write", &row, name) && (old.is_some() || cx.can_field("create", &row, name))
     });
     changes.extend(id.map(|id| ("sys_id".to_owned(), id)));
@@ -46,7 +55,7 @@ pub fn permitted(cx: &Context, table: &Table, old: Option<&Row>, mut changes: Va
 }
 
 pub fn stored(cx: &Context, column: &Column, text: String, shown: bool) -> Option<String> {
-    if !column.choices.is_empty() {
+    if !column.choices.is_empty() && column.kind != Kind::List {
         // A choice is not checked, and cannot be cleared by an empty value.
         let labelled = column.choices_in(&cx.user.language).find(|choice| choice.label == text);
         match labelled.filter(|_| shown || column.kind == Kind::Number) {
@@ -58,19 +67,23 @@ pub fn stored(cx: &Context, column: &Column, text: String, shown: bool) -> Optio
     Some(match column.kind {
         Kind::Boolean => (text.eq_ignore_ascii_case("true") || text == "1").to_string(),
         _ if text.is_empty() || text == "NULL" && column.kind != Kind::Journal => String::new(),
-        Kind::Number => text.trim().parse::<f64>().ok().filter(|number| number.is_finite())?.to_string(),
+        Kind::Number => number::stored(column, &text)?,
+        Kind::Money => cx.user.locale.reference_amount(&text)?,
+        Kind::Time if shown => clock::stored_time(&text, &column.zone_for(cx.user))?,
+        Kind::Time => clock::stored_time(&text, &jiff::tz::TimeZone::UTC)?,
+        Kind::Duration => clock::stored(clock::parse_duration(&text)?),
         Kind::DateTime if shown => clock::stored(clock::parse_shown(&text, cx.user)?),
-        Kind::DateTime | Kind::Duration => clock::stored(clock::parse_utc(&text)?),
+        Kind::DateTime => clock::stored(clock::parse_utc(&text)?),
         Kind::Date => clock::parse(&text)?.date().to_string(),
         Kind::Reference if shown && cx.db.referenced(column, &text).is_none() => {
             let target = cx.db.table(&column.reference)?;
-            cx.db
-                .first(&target.name, &target.columns[target.display].name, &text)
-                .map_or(text, |row| row.id().to_owned())
+            cx.db.first(&target.name, &target.columns[target.display].name, &text).map_or(text, |row| {
+                if column.reference_key.is_empty() { row.id() } else { row.get(&column.reference_key) }.to_owned()
+            })
         }
         // An encrypted field takes only a display value, except for an OAuth client's secret.
         Kind::Password if !shown && column.owner != "oauth_entity" => return None,
-        Kind::Journal | Kind::List | Kind::Reference => text,
+        Kind::Journal | Kind::List | Kind::Reference | Kind::Document => text,
         // Longer columns are unbounded text in the database, whatever the dictionary says.
         _ if column.max_length > 255 => text,
         _ => text.chars().take(column.max_length).collect(),

@@ -3,13 +3,14 @@
 pub mod capture;
 pub mod input;
 pub mod rules;
+pub mod stock;
 
 use std::sync::Arc;
 
 use crate::{
     clock,
     context::Context,
-    process::{mail, requests},
+    process::mail,
     query::sandbox,
     store::{Db, Kind, Row, Table, Values, pairs, values},
     switches::Switches,
@@ -69,8 +70,7 @@ impl<'a> Save<'a> {
     /// its own fields say.
     #[must_use]
     pub fn in_scope(mut self, db: &Db, transaction: Option<&str>) -> Self {
-        let known = transaction.filter(|id| db.get("sys_scope", id).is_some());
-        let scope = known.map_or_else(|| capture::current_scope(db, self.user), str::to_owned);
+        let scope = capture::transaction_scope(db, self.user, transaction);
         if self.table.is_a("sys_metadata") {
             self.changes.extend(values([("sys_scope", &scope), ("sys_package", &scope)]));
         } else if self.table.is_a("sys_update_set") {
@@ -80,14 +80,20 @@ impl<'a> Save<'a> {
     }
 
     /// Saves as the platform does, where rules may refuse the record or overrule its values.
-    pub fn run(mut self, db: &mut Db) -> Result<Arc<Row>, Refusal> {
+    pub fn run(mut self, db: &mut Db, switches: Switches) -> Result<Arc<Row>, Refusal> {
         let entries = self.take_entries();
         let mut row = self.draft(db);
         if let Some(old) = self.old.as_ref().filter(|old| entries.is_empty() && old.fields().eq(row.fields())) {
             return Ok(old.clone());
         }
+        let edit = stock::Edit { old: self.old.as_deref(), row: &row, entries: &entries, user: self.user, switches };
+        let overruled = stock::before(db, &edit)?;
+        if !overruled.is_empty() {
+            self.changes.extend(overruled);
+            row = self.draft(db);
+        }
         self.stamp(db, &mut row);
-        rules::enforce(&Context::new(db, self.user, Switches::default()), self.old.as_deref(), &row, &entries)?;
+        rules::enforce(&Context::new(db, self.user, switches), &row, &entries)?;
         let root = self.table.lineage.last().unwrap_or(&self.table.name);
         if self.old.is_none() && db.get(root, row.id()).is_some() {
             return Err(format!("Error during insert of {} ({})", self.table.name, db.title(&row)));
@@ -95,7 +101,10 @@ impl<'a> Save<'a> {
         let row = self.store(db, row, &entries);
         capture::record(db, self.user, &row, capture::UPSERT);
         mail::after_save(db, self.user, self.old.as_deref(), &row);
-        self.old.iter().for_each(|old| requests::after_update(db, old, &row));
+        stock::after(
+            db,
+            &stock::Edit { old: self.old.as_deref(), row: &row, entries: &entries, user: self.user, switches },
+        );
         Ok(row)
     }
 
@@ -151,8 +160,23 @@ impl<'a> Save<'a> {
                 );
             }
         }
+        let row = row.with([("display_number", display_number(db, &row).as_str())]);
         db.put(row.with([("sys_update_name", capture::update_name(&row).as_str()), ("sys_name", db.title(&row))]))
     }
+}
+
+/// An article is known by its number and version.
+fn display_number(db: &Db, row: &Row) -> String {
+    match db.get("kb_version", row.get("version")) {
+        Some(version) => format!("{} v{}", row.get("number"), version.get("version")),
+        None => row.get("number").to_owned(),
+    }
+}
+
+/// Changes a row on the platform's own behalf, without the stock rules.
+pub fn set<const N: usize>(db: &mut Db, row: &Arc<Row>, fields: [(&str, &str); N]) -> Arc<Row> {
+    let row = db.get(row.class(), row.id()).unwrap_or(row).clone();
+    Save::update(db, &User::system(), &row, values(fields)).force(db)
 }
 
 /// Inserts a row on the platform's own behalf.

@@ -1,4 +1,4 @@
-//! The business rules and data policies of an instance as it is shipped.
+//! What holds for every save: the fields that follow from others, and data policies.
 
 use super::Refusal;
 use crate::{
@@ -9,8 +9,13 @@ use crate::{
 };
 
 /// The states in which a task is no longer active. The first table that the task belongs to counts.
-const CLOSED: [(&str, &[&str]); 4] =
-    [("incident", &["7", "8"]), ("change_request", &["3", "4"]), ("problem", &["107"]), ("task", &["3", "4", "7"])];
+const CLOSED: [(&str, &[&str]); 5] = [
+    ("incident", &["7", "8"]),
+    ("problem_task", &["157"]),
+    ("change_request", &["3", "4"]),
+    ("problem", &["107"]),
+    ("task", &["3", "4", "7"]),
+];
 
 /// The fields that follow from the change of `before` into `row`.
 pub fn derive(cx: &Context, before: &Row, row: &Row) -> Values {
@@ -65,12 +70,7 @@ pub fn derive(cx: &Context, before: &Row, row: &Row) -> Values {
     derived
 }
 
-pub fn enforce(cx: &Context, old: Option<&Row>, row: &Row, entries: &Values) -> Result<(), Refusal> {
-    if old.is_some_and(|old| !may_move(row, old.get("state"), row.get("state"))) {
-        let rule =
-            format!("{} Model: Check State Transition", if row.class() == "problem" { "Problem" } else { "Change" });
-        return Err(aborted(row, &rule, "5d1f3a0c53a3101034d1ddeeff7b12e4"));
-    }
+pub fn enforce(cx: &Context, row: &Row, entries: &Values) -> Result<(), Refusal> {
     match missing_fields(cx, row, entries).as_slice() {
         [] => Ok(()),
         labels => Err(format!("Data Policy Exception:  The following fields are mandatory: {}", labels.join(", "))),
@@ -92,28 +92,4 @@ pub fn missing_fields(cx: &Context, row: &Row, entries: &Values) -> Vec<String> 
         }
     }
     missing
-}
-
-fn aborted(row: &Row, rule: &str, id: &str) -> Refusal {
-    format!(
-        "Operation against file '{}' was aborted by Business Rule '{rule}^{id}'. Business Rule Stack:{rule}",
-        row.class()
-    )
-}
-
-/// A change goes one step along its model, back to New before it is implemented, or to Canceled while it is open.
-/// A problem goes one step on, back to its analysis, or to Closed once it has been assessed. Other tasks move freely.
-pub fn may_move(task: &Row, from: &str, to: &str) -> bool {
-    let steps: &[&str] = match task.get("type") {
-        _ if task.class() == "problem" => &["101", "102", "103", "104", "106", "107"],
-        _ if task.class() != "change_request" => return true,
-        "standard" => &["-5", "-2", "-1", "0", "3"],
-        "emergency" => &["-5", "-3", "-2", "-1", "0", "3"],
-        _ => &["-5", "-4", "-3", "-2", "-1", "0", "3"],
-    };
-    from == to
-        || steps.windows(2).any(|step| step == [from, to])
-        || (to == "-5" && matches!(from, "-4" | "-3" | "-2"))
-        || (to == "4" && from != "3")
-        || (matches!(to, "103" | "107") && from != "101")
 }

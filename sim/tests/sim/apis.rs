@@ -57,18 +57,17 @@ fn the_dictionary_is_closed_and_ui_meta_shows_what_the_user_may_read() {
 #[test]
 fn a_batch_gives_each_item_its_own_status() {
     let sim = start();
-    sim.switch(|switches| switches.batch_items_serviced = Some(2));
     sim.record();
     let headers = json!([{"name": "Content-Type", "value": "application/json"}]);
     let item = |id, table| json!({"id": id, "method": "POST", "url": format!("/api/now/table/{table}"), "headers": headers, "body": BASE64_STANDARD.encode("{}")});
     let batch = json!({"batch_request_id": "b", "rest_requests": [item("1", "incident"), item("2", "sys_user"), item("3", "incident")]});
     let reply = write(&sim, "agent", "POST", "v1/batch", batch).json();
     assert_eq!([0, 1].map(|n| reply["serviced_requests"][n]["status_code"].clone()), [201, 403]);
-    assert_eq!((&reply["unserviced_requests"], sim.round_trips()), (&json!(["3"]), 3));
+    assert_eq!((&reply["unserviced_requests"], sim.round_trips()), (&json!([]), 3));
 }
 
 #[test]
-fn changes_and_problems_follow_their_models() {
+fn changes_follow_their_models() {
     let sim = start();
     let api = |method, path: &str| {
         crate::request(&sim, method, &format!("/api/sn_chg_rest/change/{path}")).bearer_auth("demo-agent")
@@ -86,11 +85,8 @@ fn changes_and_problems_follow_their_models() {
         crate::send(api("GET", &format!("{id}/nextstates"))).result()["available_states"],
         json!(["-5", "-4", "4"])
     );
-    let problem = sim.id("problem", "PRB0040001");
-    let moved =
-        |id: &str, state| write(&sim, "agent", "PATCH", &format!("table/task/{id}"), json!({"state": state})).text;
-    assert!(moved(&id, -1).contains("Change Model: Check State Transition"));
-    assert!(moved(&problem, 106).contains("Problem Model") && moved(&problem, 104).contains("mandatory: Fix notes"));
+    let moved = write(&sim, "agent", "PATCH", &format!("table/task/{id}"), json!({"state": -1}));
+    assert!(moved.text.contains("Change Model: Check State Transition"));
     let conflicts = crate::send(api("GET", &format!("{}/conflict", sim.id("change_request", "CHG0030004")))).result();
     assert_eq!(conflicts["conflicts"][0]["type"]["value"], "not_in_maintenance_window");
 }

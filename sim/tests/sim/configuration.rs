@@ -21,13 +21,11 @@ fn changes_to_code_are_captured_in_the_users_set_for_their_scope() {
 
     let made = create(&format!("?sysparm_transaction_scope={scope}"));
     assert!(captured(&made)[0]["payload"].as_str().unwrap().contains("<script>a &lt; b</script>"));
-    write(
-        &sim,
-        "admin",
-        "DELETE",
-        &format!("table/sys_script_include/{}", made["sys_id"].as_str().unwrap()),
-        json!({}),
-    );
+    let file = format!("table/sys_script_include/{}", made["sys_id"].as_str().unwrap());
+    for method in ["PATCH", "DELETE"] {
+        assert_eq!(write(&sim, "admin", method, &file, json!({"script": "b"})).status, 403, "{method} from Global");
+    }
+    write(&sim, "admin", "DELETE", &format!("{file}?sysparm_transaction_scope={scope}"), json!({}));
     let rows = captured(&made);
     assert_eq!((rows.len(), &rows[0]["action"], &rows[0]["update_set"]), (1, &json!("DELETE"), &json!(set)));
     assert_eq!(sim.query("sys_update_version", &format!("source={set}^record_name=Made")).len(), 2);

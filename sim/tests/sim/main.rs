@@ -7,7 +7,9 @@ mod faults;
 mod oauth;
 mod queries;
 mod scripts;
+mod stock;
 mod table;
+mod types;
 
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;

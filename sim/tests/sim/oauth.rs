@@ -101,7 +101,7 @@ fn a_registered_client_gets_jwts_that_the_published_keys_verify() {
     .unwrap()
     .claims;
     assert_eq!((&claims["sub"], user_of(&sim, &token).unwrap()), (&json!(sim.id("sys_user", "agent")), json!("agent")));
-    sim.switch(|switches| switches.password_grant_disabled = true);
+    sim.insert("sys_properties", json!({"name": "glide.oauth.inbound.ropc.grant_type.disabled", "value": "true"}));
     assert_eq!(ask().status, 401);
 }
 

@@ -113,6 +113,7 @@ fn order_puts_empties_first_and_follows_display_values_and_relevance() {
     let sim = scene();
     assert_eq!(found_by(&sim, "agent", "ORDERBYassigned_to"), "CAB");
     assert_eq!(found_by(&sim, "agent", "ORDERBYDESCreopen_count"), "ABC");
+    sim.switch(|switches| switches.query_score = true);
     assert_eq!(found_by(&sim, "agent", "123TEXTQUERY321=zebra^ORDERBYDESCir_query_score"), "AB");
     assert_eq!(found_by(&sim, "agent", "123TEXTQUERY321=zebra^ORDERBYir_query_score"), "BA");
     sim.switch(|switches| switches.no_text_index = true);

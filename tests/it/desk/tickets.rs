@@ -88,6 +88,7 @@ async fn a_state_is_listed_only_within_its_own_kind() {
 #[tokio::test]
 async fn a_refused_move_says_where_the_ticket_can_go_and_what_it_lacks() {
     let world = World::with(DESK).await;
+    world.sim.switch(|switches| switches.problem_moves = snowgate_sim::ProblemMoves::Applied);
     let agent = world.user("agent");
     let change = agent
         .confirm(

@@ -32,7 +32,8 @@ async fn says_what_changed_in_an_application_this_week() {
     let this_week = json!({"application": "Asset Loans"});
     assert_eq!(history(this_week.clone()).await["records"], json!([]));
 
-    let include = format!("sys_script_include/{}", sim.id("sys_script_include", "LoanUtils"));
+    let (file, scope) = (sim.id("sys_script_include", "LoanUtils"), sim.id("sys_scope", "Asset Loans"));
+    let include = format!("sys_script_include/{file}?sysparm_transaction_scope={scope}");
     edit(sim, "admin", "PATCH", &include, json!({"script": "var days = 7;\nvar fine = 1;\n"})).await;
     sim.update(
         "sys_update_version",
@@ -54,7 +55,10 @@ async fn says_what_changed_in_an_application_this_week() {
         sim,
         "admin",
         "PATCH",
-        &format!("sys_properties/{}", sim.id("sys_properties", "x_acme_loans.courier_key")),
+        &format!(
+            "sys_properties/{}?sysparm_transaction_scope={scope}",
+            sim.id("sys_properties", "x_acme_loans.courier_key")
+        ),
         json!({"description": "d"}),
     )
     .await;

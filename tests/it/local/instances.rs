@@ -86,6 +86,18 @@ fn an_api_that_refuses_a_right_password_does_not_bar_it() {
 }
 
 #[test]
+fn where_basic_auth_is_restricted_the_password_is_sent_once() {
+    let sim = sim();
+    sim.switch(|switches| switches.basic_auth_restricted = true);
+    sim.record();
+    let machine = store(&[("dev", &sim)]);
+    for _ in 0..2 {
+        machine.run(&["call", "whoami"]).fails("instance setup-auth dev");
+    }
+    assert_eq!(sim.requests().len(), 1);
+}
+
+#[test]
 fn remove_instance_previews_first() {
     let sim = sim();
     let machine = store(&[("dev", &sim), ("old", &sim)]);

@@ -23,7 +23,13 @@ async fn a_gate_follows_what_a_call_does_whichever_tool_it_came_through() {
             "code script",
         ),
         (("create_record", json!({"table": "sys_remote_update_set", "values": {"name": "Set"}})), "code deploy"),
-        (("create_artifact", json!({"table": "business rule", "name": "Rule"})), "code"),
+        (
+            (
+                "create_artifact",
+                json!({"table": "business rule", "name": "Rule", "values": {"collection": "incident"}}),
+            ),
+            "code",
+        ),
         (("delete_record", json!({"table": "incident", "id": incident})), "delete"),
         (("delete_record", json!({"table": "sys_script_include", "id": include})), "code delete"),
         (rest("GET", "/api/now/table/incident?sysparm_limit=1".into()), ""),

@@ -358,3 +358,17 @@ async fn neither_an_outage_nor_a_key_rotation_signs_anyone_out() {
     let [_, refresh] = tokens(&App { url: &both.url, id: app.id.clone() }.refresh(&refresh).await);
     tokens(&App { url: &retired.url, id: app.id.clone() }.refresh(&refresh).await);
 }
+
+#[tokio::test]
+async fn a_client_gets_no_longer_a_life_than_the_instance_grants() {
+    for refreshes in [false, true] {
+        let world = world(&[]).await;
+        world.sim.update("oauth_entity", "Gateway", json!({"public_client": true}));
+        world.sim.switch(|switches| switches.access_token_seconds = Some(300));
+        world.sim.switch(|switches| switches.refresh_for_public_clients = refreshes);
+        let app = App::register(&world, "Editor").await;
+        let granted = app.redeem(&app.code(&[]).await, &[]).await.body;
+        assert!((1..=300).contains(&granted["expires_in"].as_u64().unwrap()), "{granted}");
+        assert_eq!(granted["refresh_token"].is_string(), refreshes);
+    }
+}
