@@ -23,6 +23,6 @@ mod reference;
 mod running;
 mod settings;
 mod sign_in;
-mod write_edges;
 mod switches;
+mod write_edges;
 mod write_safety;

@@ -63,11 +63,12 @@ fn build(profile: Profile) -> Result<Db, String> {
     let custom = |file| (profile == Profile::Custom).then_some(file);
     let tables: Vec<_> = TABLES.iter().copied().chain(custom(include_str!("../../data/tables/custom.toml"))).collect();
     let mut db = dictionary::install(&tables)?;
-    db.random = fastrand::Rng::with_seed(2);
     for file in RECORDS {
         records(&mut db, file)?;
     }
+    reseed(&mut db, "sys_security_acl");
     acls(&mut db)?;
+    reseed(&mut db, "task");
     generate::history(&mut db)?;
     let log = include_bytes!("../../data/files/checkout.log");
     plant::attachment(&mut db, ("incident", "INC0010001"), "checkout.log", "text/plain", log.into())?;
@@ -77,6 +78,13 @@ fn build(profile: Profile) -> Result<Db, String> {
     Ok(db)
 }
 
+/// Rows that tie are ordered by sys_id, so a new row in one table must not change the sys_ids in the others.
+fn reseed(db: &mut Db, table: &str) {
+    let start = db.rows(table).count() as u64;
+    let seed = table.bytes().fold(start, |seed, byte| seed.wrapping_mul(131).wrapping_add(byte.into()));
+    db.random = fastrand::Rng::with_seed(seed);
+}
+
 fn parse<T: serde::de::DeserializeOwned>(file: &str) -> Result<T, String> {
     toml::from_str(file).map_err(|error| error.to_string())
 }
@@ -84,6 +92,7 @@ fn parse<T: serde::de::DeserializeOwned>(file: &str) -> Result<T, String> {
 /// A file lists rows by table. A row with the key `update` changes the row that it names.
 fn records(db: &mut Db, file: &str) -> Result<(), String> {
     for (table, rows) in parse::<IndexMap<String, Vec<Value>>>(file)? {
+        reseed(db, &table);
         for mut fields in rows {
             let key = fields.as_object_mut().and_then(|fields| fields.shift_remove("update"));
             let old = key.as_ref().and_then(Value::as_str).map(|key| plant::locate(db, &table, key)).transpose()?;
