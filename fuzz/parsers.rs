@@ -10,7 +10,7 @@ use http::{Method, StatusCode};
 use serde_json::{Value, json};
 use servicenow::digest::Digest;
 use servicenow::query::{Query, Term};
-use servicenow::read::{Cursor, Locator, Row};
+use servicenow::read::{Locator, Position, Row};
 use servicenow::script::Ran;
 use servicenow::session::{Client, Identity, Session};
 use servicenow::upstream::{Failure, InstanceUrl, Reply, Request, Transport, Upstream};
@@ -19,7 +19,7 @@ use snowgate::config::Settings;
 use snowgate::dispatch::{Call, Dispatcher, View};
 use snowgate::gates::Gates;
 use snowgate::local::bridge::{self, Bridge, Link, Order, Permissions};
-use snowgate::present::{Continuation, Gaps, Layout, MAX_RESULT_BYTES};
+use snowgate::present::{Cursor, MAX_RESULT_BYTES};
 use snowgate::seal::{KeyRing, Sealer};
 use snowgate::tools::Toolset;
 use snowgate::tools::{RestCall, link_acts, page_target};
@@ -64,7 +64,7 @@ pub const PARSERS: &[Parser] = &[
     Parser {
         name: "cursor",
         check: cursor,
-        examples: &["8333fa_6b3893ed_0_0_2027-01-02+03:02:07_3e72", "description:701", "work_notes:2:9"],
+        examples: &["8333fa_6b3893ed_r0_0_2027-01-02+03:02:07_3e72", "o900_3", "0_0_2027-01-02+03:02:07_3e72"],
     },
     Parser {
         name: "time",
@@ -234,19 +234,9 @@ fn link(text: &str) {
 }
 
 fn cursor(text: &str) {
-    if let Ok(written) = text.parse::<Cursor>().map(|cursor| cursor.to_string()) {
-        assert_eq!(written.parse::<Cursor>().unwrap().to_string().trim(), written.trim());
-    }
-    if let Ok(from) = text.parse::<Continuation>() {
-        let notes = "2026-03-08 10:00:00 - Pat (Work notes)\néé é\n\n".repeat(3);
-        let row = row(json!({"description": "é".repeat(900), "work_notes": {"value": "", "display_value": notes}}));
-        Layout::standard("incident", &["description", "work_notes"]).record(
-            &row,
-            &ME.clock,
-            700,
-            Some(&from),
-            &mut Gaps::default(),
-        );
+    Cursor::read("instance", "tool", Default::default(), Some(text)).ok();
+    if let Some(position) = Position::parse(text) {
+        assert_eq!(Position::parse(&position.to_string()), Some(position));
     }
 }
 

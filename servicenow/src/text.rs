@@ -35,9 +35,15 @@ pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
-/// The start of `text`, with an ellipsis where it was cut.
+/// The start of `text`, with [`CUT`] where it was cut.
 pub fn brief(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes { text.into() } else { format!("{}…", head(text, bytes).trim_end()) }
+    if text.len() <= bytes { text.into() } else { format!("{}{CUT}", head(text, bytes).trim_end()) }
+}
+
+/// The part of `text` from byte `start`, with a mark at each end where there is more.
+pub fn excerpt(text: &str, start: usize, bytes: usize) -> String {
+    let part = brief(text[start..].trim(), bytes);
+    if start == 0 { part } else { format!("{CONTINUED}{part}") }
 }
 
 /// A caller's text in quotes, short enough for a message.
@@ -61,7 +67,7 @@ pub fn fold(text: &str) -> String {
     plain.flat_map(char::to_lowercase).collect::<String>().replace('ß', "ss")
 }
 
-/// Ends text that a result has cut short. Text that holds it is never written back.
+/// Stands wherever a result has left out part of a text. Text that holds it is never written back.
 pub const CUT: &str = "…[cut]";
 /// Starts the rest of a text whose beginning an earlier page has shown.
 pub const CONTINUED: &str = "[cut]…";

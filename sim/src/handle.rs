@@ -82,6 +82,12 @@ impl Sim {
         self.edit(|db| plant::save(db, table, Some(plant::locate(db, table, key)?), &fields));
     }
 
+    /// Stores a second row with the same values under this sys_id. No rule runs.
+    #[track_caller]
+    pub fn duplicate(&self, table: &str, key: &str, sys_id: &str) {
+        self.edit(|db| plant::locate(db, table, key).map(|row| db.put(row.with([("sys_id", sys_id)]))));
+    }
+
     #[track_caller]
     pub fn delete(&self, table: &str, key: &str) {
         self.edit(|db| plant::locate(db, table, key).map(|row| db.remove(&row)));

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use servicenow::error::{Code, Result};
 use servicenow::schema;
-use servicenow::session::Client;
+use servicenow::session::{Client, Session};
 use servicenow::text::{quoted, suggestion};
 use servicenow::upstream::Upstream;
 use tokio_util::task::TaskTracker;
@@ -28,6 +28,7 @@ pub use self::local::{Connection, Connector, LocalCall, LocalDispatcher};
 pub use self::policy::{Policy, View};
 use self::write::Attempt;
 use crate::Object;
+use crate::present::{self, Cursor};
 use crate::tools::{Context, Image, Local, Output, Progress, Step, Tool, catalogue};
 
 #[derive(Clone)]
@@ -85,34 +86,56 @@ impl Dispatcher {
 
     pub async fn call(&self, call: Call<'_>) -> Result<Answer> {
         let tool = find_tool(call.tool, self.tools(call.view))?;
-        let (session, writer) = self.client.open(call.upstream.clone(), self.policy.call_timeout);
-        let context = Context { session: session.clone(), progress: call.progress, local: self.local.clone() };
-        let mut output = if tool.effect.is_read_only() {
-            self.policy.offers(tool, call.view)?;
-            let arguments = arguments::read(tool.signature(), call.arguments)?.into();
-            match run(tool, &context, &arguments).await? {
-                Step::Answer(output) => output,
-                Step::Plan(_) => return Err(Code::Internal.error("A reading tool planned a write.")),
-            }
-        } else {
-            let attempt = Attempt {
-                dispatcher: self,
-                tool,
-                context,
-                upstream: call.upstream,
-                view: call.view,
-                asker: call.asker,
-            };
-            Box::pin(attempt.make(call.arguments, writer)).await?
-        };
-        let notes = session.take_notes();
-        if !notes.is_empty() {
-            output.json["notes"] = notes.into();
+        if tool.effect.is_read_only() {
+            return self.read(tool, call).await;
         }
-        let Output { mut json, images } = output;
-        local::name_instance(&mut json, self.local.as_ref());
-        Ok(Answer { text: crate::present::fit(&mut json), json, images })
+        let (session, writer) = self.client.open(call.upstream.clone(), self.policy.call_timeout);
+        let context = self.context(session, Cursor::none(), call.progress);
+        let attempt = Attempt {
+            dispatcher: self,
+            tool,
+            context: context.clone(),
+            upstream: call.upstream,
+            view: call.view,
+            asker: call.asker,
+        };
+        let output = Box::pin(attempt.make(call.arguments, writer)).await?;
+        Ok(answer(output, &context))
     }
+
+    /// The session opens at the cursor's moment, so that relative times mean the same on every page.
+    async fn read(&self, tool: &Tool, call: Call<'_>) -> Result<Answer> {
+        self.policy.offers(tool, call.view)?;
+        let mut arguments = arguments::read(tool.signature(), call.arguments)?;
+        let given = arguments.shift_remove("cursor");
+        let arguments = Arc::new(Value::Object(arguments));
+        let cursor = if tool.takes_cursor() {
+            let given = given.as_ref().and_then(Value::as_str);
+            Cursor::read(call.upstream.instance().as_str(), tool.name, arguments.clone(), given)?
+        } else {
+            Cursor::none()
+        };
+        let (session, _) = self.client.open_at(call.upstream, self.policy.call_timeout, cursor.moment());
+        let context = self.context(session, cursor, call.progress);
+        match run(tool, &context, &arguments).await? {
+            Step::Answer(output) => Ok(answer(output, &context)),
+            Step::Plan(_) => Err(Code::Internal.error("A reading tool planned a write.")),
+        }
+    }
+
+    fn context(&self, session: Session, cursor: Cursor, progress: Option<Progress>) -> Context {
+        Context { session, cursor: Arc::new(cursor), progress, local: self.local.clone() }
+    }
+}
+
+/// Adds what dispatch knows to a tool's output, and only then cuts it to size.
+fn answer(Output { mut json, images, ends }: Output, context: &Context) -> Answer {
+    let notes = context.take_notes();
+    if !notes.is_empty() {
+        json["notes"] = notes.into();
+    }
+    local::name_instance(&mut json, context.local.as_ref());
+    Answer { text: present::finish(&mut json, ends, &context.cursor), json, images }
 }
 
 /// The tool of this name, on offer or not. For a wrong name, the error suggests some of the `offered`.

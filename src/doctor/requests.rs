@@ -21,10 +21,10 @@ pub fn checks() -> Vec<Check> {
             "Without it nothing can be ordered. Allow the API in the instance's REST API access policies and the OAuth \
              application's scopes, and check that sc_cat_item has a text index.",
             async |p: Probe| {
-                let items = search_catalog(&p, "", 0, 1).await?;
+                let items = search_catalog(&p, "", 1).await?;
                 let item = items.first().ok_or_else(|| untested("it needs a catalog item that this user may order"))?;
                 let listed = item.listed();
-                let by_name = search_catalog(&p, listed["name"].as_str().unwrap_or_default(), 0, 100).await?;
+                let by_name = search_catalog(&p, listed["name"].as_str().unwrap_or_default(), 1).await?;
                 let whole: Value = p.get(format!("/api/sn_sc/servicecatalog/items/{}", item.sys_id())).await?;
                 let typed = whole["variables"]
                     .as_array()

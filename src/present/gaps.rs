@@ -29,15 +29,28 @@ impl Gaps {
         Ok(None)
     }
 
-    /// Like [`Self::part`], and also notes rows that were hidden or over the limit. `more` says how to get the rest.
+    /// Like [`Self::part`], and also notes rows over the limit. `more` says how to get the rest.
     pub fn rows(&mut self, part: &str, outcome: Result<Rows>, more: &str) -> Result<Vec<Row>> {
         let rows = self.part(part, outcome)?.unwrap_or_default();
         if rows.capped {
             self.add(part, format!("capped; {more}"));
-        } else if rows.hidden {
-            self.add(part, "some are hidden from this user");
         }
         Ok(rows.rows)
+    }
+
+    pub fn only_own_tickets(&mut self, part: &str) {
+        let why = "among thousands of other people's, only the tickets that this user raised, requested or watches \
+            were looked for";
+        self.add(part, why);
+    }
+
+    /// Notes each of these fields that some row withholds, where a result has no `hidden_fields` to say so.
+    pub fn withheld(&mut self, part: &str, rows: &[Row], fields: &[&str]) {
+        let withheld = fields.iter().copied().filter(|field| rows.iter().any(|row| row.is_withheld(field)));
+        let withheld: Vec<_> = withheld.collect();
+        if !withheld.is_empty() {
+            self.add(part, format!("withheld from this user in some: {}", withheld.join(", ")));
+        }
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use serde_json::{Value, json};
-use servicenow::error::{Code, Error, Result};
+use servicenow::digest::Digest;
+use servicenow::error::{Code, Result};
 use servicenow::read::{Row, Select};
 use servicenow::schema::{self, Column, Type, standard};
 use servicenow::session::Session;
-use servicenow::text::quoted;
+use servicenow::text::{CONTINUED, CUT};
 use servicenow::value::clock::{self, Clock};
 use servicenow::value::secrets::{MASK, is_secret, is_secret_property, mask_xml};
 use servicenow::value::{html, journal};
 
-use super::{Gaps, json_head, json_len};
+use super::cursor::Place;
+use super::size::fair_share;
+use super::{Cursor, Gaps, json_head, json_len};
 use crate::Object;
 
 /// The most that one value takes in a list.
@@ -41,21 +44,23 @@ pub struct Layout {
 #[derive(Debug, Clone)]
 pub struct Continuation {
     pub field: String,
-    entry: usize,
-    byte: usize,
+    pub(super) entry: usize,
+    pub(super) byte: usize,
+    /// Stands for the field's text, so that parts of two versions are never joined. Empty for a journal.
+    pub(super) before: String,
 }
 
-impl std::str::FromStr for Continuation {
-    type Err = Error;
+impl Continuation {
+    fn version_of(row: &Row, field: &str) -> String {
+        Digest::of([row.value(field)]).hex(2)
+    }
 
-    fn from_str(text: &str) -> Result<Self> {
-        let mut parts = text.trim().split(':');
-        let field = parts.next().unwrap_or_default().into();
-        match parts.map(str::parse).collect::<Result<Vec<usize>, _>>().as_deref() {
-            Ok(&[byte]) => Ok(Self { field, entry: 0, byte }),
-            Ok(&[entry, byte]) if entry > 0 => Ok(Self { field, entry, byte }),
-            _ => Err(Error::invalid(format!("{} is not a cursor from this tool's incomplete.", quoted(text)))),
+    fn check(&self, row: &Row) -> Result<()> {
+        if self.before.is_empty() || self.before == Self::version_of(row, &self.field) {
+            return Ok(());
         }
+        let why = format!("{} has changed since its earlier part was read. Read it again from the start.", self.field);
+        Err(Code::Conflict.error(why))
     }
 }
 
@@ -141,9 +146,11 @@ impl Layout {
     /// The fields to ask the instance for.
     pub fn names(&self) -> Vec<String> {
         let journals = self.fields.iter().any(|(_, show)| *show == Show::Journal);
+        // An empty reference explains a dot-walk that has no value, which would otherwise pass for a withheld one.
+        let references = self.shown().filter_map(|name| Some(name.split_once('.')?.0));
         let context = journal::CONTEXT.into_iter().filter(|_| journals);
         let property = ["name", "type"].into_iter().filter(|_| self.shown().any(|name| name == "value"));
-        self.shown().chain(context).chain(property).map(String::from).collect()
+        self.shown().chain(references).chain(context).chain(property).map(String::from).collect()
     }
 
     /// The fields that a result shows, in order.
@@ -155,7 +162,7 @@ impl Layout {
         Select { table: table.into(), query: query.into(), fields: self.names() }
     }
 
-    /// A record as one of many. Long values end in `…[cut]`, and `gaps` says so.
+    /// A record as one of many. Long values end in [`CUT`], and `gaps` says so.
     pub fn listed(&self, row: &Row, clock: &Clock, gaps: &mut Gaps) -> Object {
         self.render(row, clock, LISTED_BYTES, None, |field, _| {
             gaps.add(field, "cut in some records; get the record for all of it")
@@ -172,60 +179,59 @@ impl Layout {
     }
 
     /// One record in about `bytes`, which its long fields share. For each cut, `gaps` has the cursor that reads on.
-    pub fn record(
-        &self,
-        row: &Row,
-        clock: &Clock,
-        bytes: usize,
-        from: Option<&Continuation>,
-        gaps: &mut Gaps,
-    ) -> Object {
-        let mut sizes: Vec<_> = self.fields.iter().map(|(name, _)| row.label(name).len() * 5 / 4 + 30).collect();
-        sizes.sort_unstable();
-        // Short fields take what they need, and the long ones split the rest evenly.
-        let (mut left, mut share) = (bytes, bytes);
-        for (index, size) in sizes.iter().enumerate() {
-            share = left / (sizes.len() - index);
-            left -= share.min(*size);
-            if *size > share {
-                break;
-            }
+    pub fn record(&self, row: &Row, clock: &Clock, bytes: usize, cursor: &Cursor, gaps: &mut Gaps) -> Result<Object> {
+        if let Some(from) = cursor.field() {
+            from.check(row)?;
         }
-        self.render(row, clock, share.max(LISTED_BYTES), from, |field, at| {
-            gaps.add(field, format!("cut; to read on pass cursor \"{field}:{at}\""))
-        })
+        let size = |(name, show): &(String, Show)| match show {
+            // Each entry gains keys and a longer time.
+            Show::Journal => json_len(row.label(name)) * 3 / 2,
+            _ => json_len(row.label(name)) + name.len(),
+        };
+        let share = fair_share(self.fields.iter().map(size).collect(), bytes).max(LISTED_BYTES);
+        Ok(self.render(row, clock, share, cursor.field(), |field, rest| {
+            let Some((entry, byte)) = rest else { return gaps.add(field, "cut; the record's url has all of it") };
+            let before = if entry == 0 { Continuation::version_of(row, field) } else { String::new() };
+            match cursor.to(&Place::Field(Continuation { field: field.into(), entry, byte, before })) {
+                Some(next) => gaps.add(field, format!("cut; to read on pass cursor \"{next}\"")),
+                None => gaps.add(field, "cut; get the record for all of it"),
+            }
+        }))
     }
 
+    /// `on_cut` hears of each field that is not whole, with the journal entry and the byte at which it goes on.
     fn render(
         &self,
         row: &Row,
         clock: &Clock,
         room: usize,
         from: Option<&Continuation>,
-        mut on_cut: impl FnMut(&str, String),
+        mut on_cut: impl FnMut(&str, Option<(usize, usize)>),
     ) -> Object {
         let mut record = Object::with_capacity(self.fields.len());
         let mut hidden = Vec::new();
         for (field, show) in self.fields.iter() {
             let Some(cell) = row.get(field) else {
-                // A dot-walk through an empty reference is empty, however it arrives.
-                let through_empty = field
-                    .split_once('.')
-                    .is_some_and(|(first, _)| row.get(first).is_some_and(|cell| cell.value.is_empty()));
-                hidden.extend((!through_empty).then_some(field.as_str()));
+                if row.is_withheld(field) {
+                    hidden.push(field.as_str());
+                }
                 continue;
             };
             let from = from.filter(|from| from.field == *field);
             let mut text = |text: &str| {
                 let start = text.floor_char_boundary(from.map_or(0, |from| from.byte));
                 let (shown, end) = cut(text, start, room);
-                end.into_iter().for_each(|end| on_cut(field, end.to_string()));
+                if end.is_some() || (*show == Show::Html && shown.ends_with(CUT)) {
+                    on_cut(field, end.map(|end| (0, end)));
+                }
                 Value::String(shown)
             };
             let value = match show {
                 Show::Journal if !cell.display.is_empty() => {
                     let (entries, next) = entries(row, field, clock, room, from);
-                    next.into_iter().for_each(|next| on_cut(field, next));
+                    if next.is_some() {
+                        on_cut(field, next);
+                    }
                     entries
                 }
                 _ if cell.value.is_empty() => continue,
@@ -251,7 +257,12 @@ impl Layout {
 fn cut(text: &str, start: usize, room: usize) -> (String, Option<usize>) {
     let rest = &text[start..];
     let head = if rest.len() < room / 6 { rest } else { json_head(rest, room) };
-    if head.len() == rest.len() { (rest.into(), None) } else { (format!("{head}…[cut]"), Some(start + head.len())) }
+    let lead = if start > 0 { CONTINUED } else { "" };
+    if head.len() == rest.len() {
+        ([lead, rest].concat(), None)
+    } else {
+        ([lead, head, CUT].concat(), Some(start + head.len()))
+    }
 }
 
 /// Entries are counted from the oldest, so that a cursor still holds after new ones are added.
@@ -261,7 +272,7 @@ fn entries(
     clock: &Clock,
     mut room: usize,
     from: Option<&Continuation>,
-) -> (Value, Option<String>) {
+) -> (Value, Option<(usize, usize)>) {
     let all = journal::entries(row, field, clock);
     let first = from.filter(|from| from.entry > 0).map_or(0, |from| all.len().saturating_sub(from.entry));
     let mut shown = Vec::new();
@@ -270,7 +281,7 @@ fn entries(
         let start = text.floor_char_boundary(from.filter(|_| index == first).map_or(0, |from| from.byte));
         let (part, end) = cut(&text, start, room.saturating_sub(100));
         if end.is_some() && !shown.is_empty() {
-            return (shown.into(), Some(format!("{}:0", all.len() - index)));
+            return (shown.into(), Some((all.len() - index, 0)));
         }
         let time = entry.at.map_or_else(|| ("displayed_at", entry.shown.into()), |at| ("at", clock.iso(at)));
         let mut written = json!({time.0: time.1, "by": entry.by, "text": part});
@@ -279,7 +290,7 @@ fn entries(
         }
         shown.push(written);
         if let Some(end) = end {
-            return (shown.into(), Some(format!("{}:{end}", all.len() - index)));
+            return (shown.into(), Some((all.len() - index, end)));
         }
         room = room.saturating_sub(shown.last().map_or(0, json_len));
     }

@@ -1,16 +1,20 @@
-//! From what was read to a result: layouts, what is missing, and the size budget.
+//! From what was read to a result: layouts, pages and their cursor, what is missing, and the size budget.
 
+mod cursor;
 mod gaps;
 mod json;
 mod layout;
 mod outcome;
+mod page;
 mod size;
 
+pub use self::cursor::Cursor;
 pub use self::gaps::Gaps;
 pub use self::json::{json_head, json_len, lean, object};
 pub use self::layout::{Continuation, Layout};
 pub use self::outcome::{as_repeat, diff, error, identify, outcome, preview, status_name};
-pub use self::size::{MAX_RESULT_BYTES, fit};
+pub use self::page::{Ends, Page, finish};
+pub use self::size::MAX_RESULT_BYTES;
 
 /// Shows control characters, so that text cannot hide itself in a terminal or take it over.
 pub fn visible(line: &str) -> String {

@@ -60,8 +60,12 @@ pub(super) fn describe<A: JsonSchema>() -> Object {
 }
 
 impl Signature {
-    pub(super) fn new(described: Object, writes: bool, has_sketch: bool) -> Self {
+    pub(super) fn new(described: Object, cursor: Option<&str>, writes: bool, has_sketch: bool) -> Self {
         let mut parameters = parameters(&described);
+        if let Some(description) = cursor {
+            let description = description.into();
+            parameters.push(Parameter { name: "cursor".into(), description, kind: Kind::Text, required: false });
+        }
         if writes {
             let controls = self::parameters(&describe::<Controls>());
             parameters.extend(controls.into_iter().filter(|control| has_sketch || control.name != "check"));

@@ -16,11 +16,14 @@ use servicenow::write::job::Progress;
 
 use super::{Class, Local, Signature, Step, Toolset};
 use crate::Object;
+use crate::present::{Cursor, Ends, Page};
 
 /// What a handler is given. It can read the instance, and nothing more.
 #[derive(Clone)]
 pub struct Context {
     pub session: Session,
+    /// Where the answer is to start. Dispatch has checked it against the arguments.
+    pub cursor: Arc<Cursor>,
     pub progress: Option<Progress>,
     /// Absent on a gateway.
     pub local: Option<Local>,
@@ -46,6 +49,8 @@ impl Deref for Context {
 pub struct Output {
     pub json: Value,
     pub images: Vec<Image>,
+    /// Present if `json` holds a page, which dispatch has yet to cut and give a cursor.
+    pub ends: Option<Ends>,
 }
 
 #[derive(Debug)]
@@ -56,7 +61,14 @@ pub struct Image {
 
 impl From<Value> for Output {
     fn from(json: Value) -> Self {
-        Self { json, images: Vec::new() }
+        Self { json, images: Vec::new(), ends: None }
+    }
+}
+
+impl From<Page> for Output {
+    fn from(page: Page) -> Self {
+        let (json, ends) = page.into_parts();
+        Self { ends: Some(ends), ..json.into() }
     }
 }
 
@@ -109,6 +121,8 @@ pub struct Tool {
     pub needs_two: bool,
     /// The tables whose additions in the site file belong in the description.
     tables: &'static [&'static str],
+    /// The description of `cursor`, for a tool that takes one.
+    cursor: Option<&'static str>,
     describe: fn() -> Object,
     signature: OnceLock<Signature>,
     handler: Handler,
@@ -156,6 +170,20 @@ impl Tool {
         }
     }
 
+    /// For a tool that gives a [`Page`]. It gains the argument `cursor`, which dispatch reads.
+    pub fn paged(self) -> Self {
+        Self { cursor: Some("next_cursor of the last page"), ..self }
+    }
+
+    /// Like [`Self::paged`], for a tool that gives one record and reads on in its long fields.
+    pub fn reads_on(self) -> Self {
+        Self { cursor: Some("From incomplete, to read on"), ..self }
+    }
+
+    pub fn takes_cursor(&self) -> bool {
+        self.cursor.is_some()
+    }
+
     pub fn unconnected(self) -> Self {
         Self { connects: false, ..self }
     }
@@ -189,6 +217,7 @@ impl Tool {
             connects: true,
             needs_two: false,
             tables: &[],
+            cursor: None,
             describe,
             signature: OnceLock::new(),
             handler,
@@ -200,7 +229,7 @@ impl Tool {
     pub fn signature(&self) -> &Signature {
         // What adds nothing to an instance has nothing to preview.
         let previews = !matches!(self.effect, Effect::Read | Effect::Add([]));
-        self.signature.get_or_init(|| Signature::new((self.describe)(), previews, self.sketch.is_some()))
+        self.signature.get_or_init(|| Signature::new((self.describe)(), self.cursor, previews, self.sketch.is_some()))
     }
 
     pub async fn run(&self, context: Context, arguments: &Value) -> Result<Step> {

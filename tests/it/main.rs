@@ -4,6 +4,7 @@
 
 pub mod harness;
 
+mod answers;
 mod approval;
 mod bridge;
 mod catalogue;

@@ -4,9 +4,9 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::json;
 use servicenow::query::{Op, Query, Term};
-use servicenow::read::{Cursor, Row};
+use servicenow::read::{Position, Row};
 use servicenow::value::secrets;
-use snowgate::present::Continuation;
+use snowgate::present::Cursor;
 
 use crate::harness::World;
 use crate::itsm::column;
@@ -142,11 +142,11 @@ fn sizes_are_measured_as_json_is_written() {
 
 #[test]
 fn a_cursor_is_read_whole_or_refused() {
-    check(2_000, "[0-9a-f_:+é-]{0,40}", |text| {
-        if let Ok(cursor) = text.parse::<Cursor>() {
-            prop_assert_eq!(cursor.to_string().parse::<Cursor>().unwrap().to_string(), cursor.to_string());
+    check(2_000, "o?[0-9]{0,3}_?[0-9]{0,3}[0-9a-f_:+é-]{0,30}", |text| {
+        if let Some(position) = Position::parse(&text) {
+            prop_assert_eq!(Position::parse(&position.to_string()), Some(position));
         }
-        prop_assert!(text.parse::<Continuation>().is_err() || text.contains(':'));
+        prop_assert!(Cursor::read("instance", "tool", Default::default(), Some(&text)).is_err());
         Ok(())
     });
 }

@@ -20,7 +20,8 @@ const MOST_NAMES: usize = 20;
 pub async fn check(session: &Session, table: &str, query: Query) -> Result<Query> {
     let clause = async |clause: Clause| {
         let checked = try_join_all(clause.into_iter().map(|term| check_term(session, table, term))).await?;
-        Ok::<_, Error>(checked.concat())
+        let is_described = schema::of(session, table).await?.source == schema::Source::Instance;
+        Ok::<_, Error>(checked.into_iter().flatten().map(|term| Term { from_caller: is_described, ..term }).collect())
     };
     let parts = query.parts.into_iter().map(|part| try_join_all(part.into_iter().map(clause)));
     let order = query.order.into_iter().map(|sort| check_sort(session, table, sort));
@@ -149,10 +150,7 @@ async fn check_values(session: &Session, term: &Term, column: &Column) -> Result
             };
         }
         let stored = match &column.kind {
-            Type::List(target) | Type::Reference(target) if is_sys_id(typed) => {
-                read::trust_for_now(session, target, typed);
-                typed.to_lowercase()
-            }
+            Type::List(_) | Type::Reference(_) if is_sys_id(typed) => typed.to_lowercase(),
             Type::List(table) if !typed.contains('@') => read::find_named(session, table, column, typed).await?.sys_id,
             Type::List(_) => typed.clone(),
             _ if partial => typed.clone(),
@@ -168,7 +166,11 @@ async fn check_values(session: &Session, term: &Term, column: &Column) -> Result
     if scripted && values.len() > 1 {
         return Err(Error::invalid("a script cannot be one of several values."));
     }
-    Ok(Term { scripted, ..Term::many(&term.field, op, values.into_iter().map(|(value, _)| value)) })
+    let target = match &column.kind {
+        Type::List(table) | Type::Reference(table) if names < term.values.len() => Some(table.clone()),
+        _ => None,
+    };
+    Ok(Term { scripted, target, ..Term::many(&term.field, op, values.into_iter().map(|(value, _)| value)) })
 }
 
 async fn check_time(session: &Session, term: &Term, column: &Column) -> Result<Clause> {

@@ -68,6 +68,11 @@ pub struct Term {
     pub values: Vec<String>,
     /// Its values may be `javascript:` calls. Only parsing sets it, and checking then vets the calls.
     scripted: bool,
+    /// A caller chose it, on a field that the instance says they may read. A row that withholds the field then counts
+    /// as no match, or the term could be used to guess what the field holds.
+    from_caller: bool,
+    /// The table of the records whose sys_ids a caller gave as its values, which have not been looked up.
+    target: Option<String>,
 }
 
 impl Term {
@@ -76,7 +81,8 @@ impl Term {
     }
 
     pub fn many(field: &str, op: Op, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { field: field.into(), op, values: values.into_iter().map(Into::into).collect(), scripted: false }
+        let values = values.into_iter().map(Into::into).collect();
+        Self { field: field.into(), op, values, scripted: false, from_caller: false, target: None }
     }
 
     pub fn eq(field: &str, value: impl Into<String>) -> Self {
@@ -102,6 +108,17 @@ impl Term {
 
     pub fn not_empty(field: &str) -> Self {
         Self::many(field, Op::NotEmpty, [""; 0])
+    }
+
+    /// Marks a term that looks for a caller's text in a field that the user's schema has.
+    pub fn for_caller(self) -> Self {
+        Self { from_caller: true, ..self }
+    }
+
+    /// Each sys_id that was taken on trust, after its table.
+    pub(crate) fn unconfirmed_ids(&self) -> impl Iterator<Item = (&str, &str)> {
+        let ids = self.values.iter().filter(|value| crate::names::is_sys_id(value));
+        ids.filter_map(|id| Some((self.target.as_deref()?, id.as_str())))
     }
 
     pub fn is_search(&self) -> bool {
@@ -269,6 +286,7 @@ impl Query {
     /// A query that needs the same rights and matches every row. Text searches are left out.
     pub fn made_always_true(&self) -> Self {
         let always = |query: Self, term: &Term| {
+            let term = Term { from_caller: false, ..term.clone() };
             query.and_any([term.clone(), Term::empty(&term.field), Term::not_empty(&term.field)])
         };
         let order = self.order.iter().filter(|sort| sort.field != RELEVANCE).cloned().collect();
@@ -278,6 +296,10 @@ impl Query {
     /// How many times an added term is repeated in the query's text.
     pub fn part_count(&self) -> usize {
         self.parts.len()
+    }
+
+    pub(crate) fn clauses(&self) -> impl Iterator<Item = &Clause> {
+        self.parts.iter().flatten()
     }
 
     pub fn terms(&self) -> impl Iterator<Item = &Term> {

@@ -13,6 +13,8 @@ enum Verdict {
     Fails,
     /// The row lacks the field, which is then unknown or closed to this user.
     Unseen,
+    /// The row withholds a field that a caller filtered by, so that it matched must not show.
+    Withheld,
     /// It holds, or only the instance can tell.
     Passes,
 }
@@ -20,18 +22,23 @@ enum Verdict {
 impl Query {
     /// The fields that a reply must carry for [`Self::verify`].
     pub fn evidence(&self) -> impl Iterator<Item = &str> {
-        let terms = self.terms().filter(|term| term.is_checkable()).map(|term| term.field.as_str());
+        let terms = self.terms().flat_map(Term::evidence);
         terms.chain(self.order.iter().filter(|sort| sort.scale != Scale::Unknown).map(|sort| sort.field.as_str()))
     }
 
+    fn verdict(&self, row: &Row) -> Verdict {
+        let clause = |clause: &Vec<Term>| clause.iter().map(|term| term.verdict(row)).max().unwrap_or(Verdict::Passes);
+        let part = |part: &Vec<Vec<Term>>| part.iter().map(clause).min().unwrap_or(Verdict::Passes);
+        self.parts.iter().map(part).max().unwrap_or(Verdict::Passes)
+    }
+
+    /// Whether the row matches only by a field that it withholds from the user.
+    pub(crate) fn rests_on_withheld(&self, row: &Row) -> bool {
+        self.terms().any(Term::may_probe) && self.verdict(row) == Verdict::Withheld
+    }
+
     pub fn verify(&self, rows: &[Row]) -> Result<()> {
-        let verdict = |row: &Row| {
-            let clause =
-                |clause: &Vec<Term>| clause.iter().map(|term| term.verdict(row)).max().unwrap_or(Verdict::Passes);
-            let part = |part: &Vec<Vec<Term>>| part.iter().map(clause).min().unwrap_or(Verdict::Passes);
-            self.parts.iter().map(part).max().unwrap_or(Verdict::Passes)
-        };
-        let verdicts: Vec<_> = rows.iter().map(verdict).collect();
+        let verdicts: Vec<_> = rows.iter().map(|row| self.verdict(row)).collect();
         let failing = verdicts.iter().position(|verdict| *verdict == Verdict::Fails);
         let all_unseen = !rows.is_empty() && verdicts.iter().all(|verdict| *verdict == Verdict::Unseen);
         if let Some(index) = failing.or(all_unseen.then_some(0)) {
@@ -90,8 +97,43 @@ impl Term {
         !self.scripted && !self.is_search() && !matches!(self.op, Op::Other(_)) && !self.field.contains("ref_")
     }
 
+    fn may_probe(&self) -> bool {
+        self.from_caller && !self.is_search()
+    }
+
+    /// The field that the term compares its own with, if it does that.
+    fn other_field(&self) -> Option<&str> {
+        let Op::Other(name) = self.op else { return None };
+        let compares = ["SAMEAS", "_FIELD", "THAN"].iter().any(|end| name.ends_with(end));
+        self.values.first().filter(|_| compares).map(String::as_str)
+    }
+
+    /// The references that a dot-walk passes through.
+    fn steps(&self) -> impl Iterator<Item = &str> {
+        let steps = self.field.match_indices('.').map(|(dot, _)| &self.field[..dot]);
+        steps.filter(|step| !step.rsplit('.').next().is_some_and(|last| last.starts_with("ref_")))
+    }
+
+    fn evidence(&self) -> impl Iterator<Item = &str> {
+        let own = (self.is_checkable() || self.may_probe()).then_some(self.field.as_str());
+        own.into_iter().chain(self.steps().chain(self.other_field()).filter(|_| self.may_probe()))
+    }
+
+    fn is_withheld_in(&self, row: &Row) -> bool {
+        // A walk into a record that the user may not read can also arrive as an empty value.
+        let is_blanked = |cell: Cell<'_>| {
+            cell.value.is_empty() && !self.may_hold(cell) && self.steps().any(|step| !row.value(step).is_empty())
+        };
+        // A record of another class lacks a child table's field too, and is rightly found to have it empty.
+        let may_lack = self.op == Op::Empty && self.field.contains("ref_");
+        (row.is_withheld(&self.field) && !may_lack)
+            || self.other_field().is_some_and(|other| row.is_withheld(other))
+            || row.get(&self.field).is_some_and(is_blanked)
+    }
+
     fn verdict(&self, row: &Row) -> Verdict {
         match row.get(&self.field) {
+            _ if self.may_probe() && self.is_withheld_in(row) => Verdict::Withheld,
             _ if !self.is_checkable() => Verdict::Passes,
             // What a dot-walk through an empty reference returns is not established.
             None if self.field.contains('.') => Verdict::Passes,

@@ -1,8 +1,7 @@
 //! Telling "nothing matches" from "the instance would not look". Some instances answer a denied filter with no rows.
 
-use super::Rows;
 use super::locate::find;
-use super::table::window;
+use super::table::{Window, window};
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 use crate::query::{ALL_WORDS, Query, Term};
@@ -10,16 +9,13 @@ use crate::schema;
 use crate::session::Session;
 
 const MOST_LOOKED_UP: usize = 3;
-
-/// Notes a sys_id in a filter. A match proves that it exists, so it is looked up only if there is none.
-pub(crate) fn trust_for_now(session: &Session, table: &str, sys_id: &str) {
-    session.0.trusted.lock().push((table.into(), sys_id.into()));
-}
+/// Enough to tell a field that is withheld in some rows from one that is withheld in all.
+const CONTROL_ROWS: usize = 20;
 
 /// Call this when a caller's query found nothing at all. It costs a round trip once for each shape of query.
 pub async fn confirm_empty(session: &Session, table: &str, query: &Query) -> Result<()> {
-    let trusted = std::mem::take(&mut *session.0.trusted.lock());
-    for (target, sys_id) in trusted.iter().take(MOST_LOOKED_UP) {
+    // A match proves that a sys_id in a filter exists, so it is looked up only if there is none.
+    for (target, sys_id) in query.terms().flat_map(Term::unconfirmed_ids).take(MOST_LOOKED_UP).collect::<Vec<_>>() {
         find(session, target, sys_id, &[])
             .await
             .map(drop)
@@ -36,7 +32,7 @@ pub async fn confirm_empty(session: &Session, table: &str, query: &Query) -> Res
     let (everything, fields) = (Query::default(), ["number".to_owned()]);
     let (any, controlled) = futures::try_join!(
         window(session, table, &everything, &fields, 0, 1),
-        window(session, table, &control, &[], 0, 1)
+        window(session, table, &control, &[], 0, CONTROL_ROWS)
     )?;
     if is_nothing(&controlled) && !is_nothing(&any) {
         let mut fields: Vec<_> = control
@@ -78,6 +74,6 @@ fn probe_key(session: &Session, table: &str, question: &str) -> Digest {
     Digest::of([&session.0.upstream.credential().0[..], table.as_bytes(), question.as_bytes()])
 }
 
-fn is_nothing(found: &Rows) -> bool {
+fn is_nothing(found: &Window) -> bool {
     found.rows.is_empty() && !found.hidden
 }

@@ -1,202 +1,174 @@
-//! Paging that skips nothing, although the instance hides rows after cutting a page and rows come and go meanwhile.
+//! Pages of the rows that the user can read.
+//!
+//! The instance cuts a window first and removes hidden rows afterwards, and its count includes them. So a page is read
+//! until it is full and one more readable row shows that it goes on. Neither its rows, nor whether more follow, nor the
+//! position to go on from then depends on a hidden row, until there are thousands of those.
 
-use jiff::Timestamp;
+use std::collections::HashSet;
 
-use super::aggregate::count;
-use super::table::window;
-use super::{Row, Rows, Select};
-use crate::digest::Digest;
-use crate::error::{Error, Result};
-use crate::query::{Op, Query, Scale, Sort, Term};
+use super::position::{Position, keys_of, rows_after};
+use super::table::{Window, window};
+use super::{Row, Select, aggregate, own_tickets};
+use crate::error::Result;
+use crate::query::{Op, Query, Sort};
 use crate::session::Session;
 
-const LARGEST_WINDOW: usize = 1_000;
-/// Past this, a run of hidden rows is left for the next page.
-const MOST_REQUESTS: usize = 6;
+const WIDE_WINDOW: usize = 1_000;
+/// A page ends short after this many hidden rows in a row, or this many in all.
+const LONGEST_HIDDEN_RUN: usize = 3_000;
+const MOST_HIDDEN: usize = 20_000;
 /// An offset is stepped by a little less than a window, in case rows before it have stopped matching.
 const OVERLAP: usize = 100;
 
-/// Where a listing goes on.
+/// What follows the rows of a page.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Position {
-    /// The sort keys of the last row given, where the order allows going on from them.
-    after: Vec<String>,
-    /// Rows to skip from there, hidden ones included.
-    offset: u64,
-    /// Visible rows at that offset that were already given.
-    seen: usize,
+pub enum Rest {
+    #[default]
+    Nothing,
+    /// At least one more readable row.
+    More,
+    /// Thousands of hidden rows were passed, and what lies beyond this position was not looked at.
+    Unread(Position),
 }
 
-/// What a page leaves out.
-#[derive(Debug)]
-pub struct Rest {
-    /// Where to go on, if there is more.
-    pub next: Option<Position>,
-    /// Rows were passed that match but are closed to this user.
-    pub hidden: bool,
+#[derive(Debug, Default)]
+pub struct Page {
+    pub rows: Vec<Row>,
+    pub rest: Rest,
+    /// Some matching rows are closed to this user.
+    pub(super) hidden: bool,
+    /// The instance's count for the first window, hidden rows included.
+    pub(super) total: Option<u64>,
+    start: Position,
+    order: Vec<Sort>,
+    /// For each window that gave rows: the index of its first in `rows`, and that row's position.
+    windows: Vec<(usize, Position)>,
 }
 
-/// A position as the caller holds it, with the moment that the listing's relative times count from.
-#[derive(Debug, Clone)]
-pub struct Cursor {
-    pub now: Timestamp,
-    position: Position,
-    seal: String,
-}
-
-impl Cursor {
-    pub fn new(select: &Select, now: Timestamp, position: Position) -> Result<Self> {
-        let unsealed = Self { now, position, seal: String::new() };
-        Ok(Self {
-            seal: Digest::of([&select.table, &select.query.encode()?, &unsealed.to_string()]).hex(3),
-            ..unsealed
-        })
-    }
-
-    /// The position, provided that `select` is the listing which the cursor came from.
-    pub fn position(self, select: &Select) -> Result<Position> {
-        let expected = Self::new(select, self.now, self.position)?;
-        if expected.seal == self.seal { Ok(expected.position) } else { Err(wrong_cursor()) }
-    }
-}
-
-impl std::fmt::Display for Cursor {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Position { after, offset, seen } = &self.position;
-        write!(f, "{}_{:x}_{offset}_{seen}", self.seal, self.now.as_second())?;
-        after.iter().try_for_each(|key| write!(f, "_{}", key.replace(' ', "+")))
-    }
-}
-
-impl std::str::FromStr for Cursor {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let read = || {
-            let mut parts = text.trim().split('_');
-            let seal = parts.next()?.into();
-            let now = Timestamp::from_second(u32::from_str_radix(parts.next()?, 16).ok()?.into()).ok()?;
-            let (offset, seen) = (parts.next()?.parse::<u32>().ok()?.into(), parts.next()?.parse::<u16>().ok()?.into());
-            Some(Self {
-                now,
-                seal,
-                position: Position { after: parts.map(|key| key.replace('+', " ")).collect(), offset, seen },
-            })
+impl Page {
+    /// Where to go on once the first `count` rows have been given to the caller.
+    pub fn position_after(&self, count: usize) -> Position {
+        if let (Rest::Unread(position), true) = (&self.rest, count == self.rows.len()) {
+            return position.clone();
+        }
+        let Some((first, position)) = self.windows.iter().rfind(|(first, _)| *first < count) else {
+            return self.start.clone();
         };
-        read().ok_or_else(wrong_cursor)
+        match keys_of(&self.order, &self.rows[count - 1]) {
+            Some(keys) => position.moved_to(keys),
+            None => Position { seen: position.seen + count - first, ..position.clone() },
+        }
+    }
+
+    /// Where the next page starts, if there is one.
+    pub fn next(&self) -> Option<Position> {
+        (self.rest != Rest::Nothing).then(|| self.position_after(self.rows.len()))
+    }
+
+    /// Thousands of other people's tickets match, so only the user's own were looked for.
+    pub fn is_own_only(&self) -> bool {
+        self.start.own_only
+    }
+
+    /// Takes the rows of a window that was read at `at`, but for those that were given before.
+    fn add(&mut self, rows: Vec<Row>, at: &Position) {
+        let mut first_new = at.seen;
+        if at.offset > 0 && !self.rows.is_empty() {
+            // Rows that arrived meanwhile have pushed some of the last window's into this one.
+            let known: HashSet<_> = self.rows.iter().map(Row::sys_id).collect();
+            first_new += rows.iter().skip(at.seen).take_while(|row| known.contains(row.sys_id())).count();
+        }
+        if rows.len() > first_new {
+            self.windows.push((self.rows.len(), Position { seen: first_new, ..at.clone() }));
+            self.rows.extend(rows.into_iter().skip(first_new));
+        }
     }
 }
 
-fn wrong_cursor() -> Error {
-    Error::invalid(
-        "The cursor does not belong to these arguments. Pass next_cursor unchanged, with the same filters and order.",
-    )
+/// Up to `limit` readable rows from `start`.
+pub async fn page(session: &Session, select: &Select, start: Position, limit: usize) -> Result<Page> {
+    let mut query = select.query.clone().with_stable_order();
+    if start.own_only {
+        query = own_tickets::narrowed(session, &select.table, query).await?;
+    }
+    let mut at = start.clone();
+    let mut page = Page { start, order: query.order.clone(), ..Page::default() };
+    let widest = WIDE_WINDOW.max(limit + 1);
+    let mut size = (at.seen + limit + 1).min(widest);
+    let mut may_narrow = at.is_keyed() && !at.own_only;
+    let (mut hidden_run, mut hidden_in_all) = (0, 0);
+    loop {
+        let Window { rows, more, hidden, total } = counted_window(session, select, &query, &at, size).await?;
+        let readable = rows.len();
+        page.hidden |= hidden;
+        page.total = page.total.or(total);
+        page.add(rows, &at);
+        if page.rows.len() > limit {
+            page.rows.truncate(limit);
+            page.rest = Rest::More;
+            return Ok(page);
+        }
+        if !more {
+            return Ok(page);
+        }
+
+        let is_sparse = readable * 2 < size;
+        let last_keys = page.rows.last().filter(|_| readable > at.seen).and_then(|row| keys_of(&page.order, row));
+        if size < widest || (!is_sparse && last_keys.is_some()) {
+            // A wider window passes hidden rows more safely than an offset would.
+            at = match last_keys {
+                Some(keys) => at.moved_to(keys),
+                None => Position { seen: readable.max(at.seen), ..at },
+            };
+            size = if is_sparse { widest } else { (size * 4).min(widest) };
+            continue;
+        }
+        let is_crowded = is_sparse && total.is_some_and(|total| total > LONGEST_HIDDEN_RUN as u64);
+        if is_crowded && std::mem::take(&mut may_narrow) {
+            let own = Position { own_only: true, ..page.start.clone() };
+            if let Some(own) = own_tickets::in_place_of(session, select, &page.rows, own, limit).await? {
+                return Ok(own);
+            }
+        }
+        let step = if readable == 0 { size - OVERLAP } else { size };
+        at = Position { offset: at.offset + step as u64, seen: 0, ..at };
+        hidden_run = if readable == 0 { hidden_run + step } else { 0 };
+        hidden_in_all += step.saturating_sub(readable);
+        if hidden_run >= LONGEST_HIDDEN_RUN || hidden_in_all >= MOST_HIDDEN {
+            page.rest = Rest::Unread(at);
+            return Ok(page);
+        }
+    }
 }
 
-/// Offers `take` up to `limit` rows from `position`, until it declines one.
-pub async fn page(
+/// Without a count a short window proves nothing, so where the reply has none the Aggregate API is asked for it.
+async fn counted_window(
     session: &Session,
     select: &Select,
-    mut position: Position,
-    limit: usize,
-    mut take: impl FnMut(Row) -> bool + Send,
-) -> Result<Rest> {
-    let ordered = select.query.clone().with_stable_order();
-    let (mut left, mut hidden, mut keys) = (limit, false, Vec::new());
-    // One more than needed shows whether there is a next page.
-    let mut size = if position.seen > 0 { LARGEST_WINDOW } else { (limit + 1).min(LARGEST_WINDOW) };
-    for _ in 0..MOST_REQUESTS + limit / LARGEST_WINDOW {
-        let start = position.clone();
-        let query = after(ordered.clone(), &start.after);
-        let mut window = window(session, &select.table, &query, &select.fields, start.offset, size).await?;
-        if window.total.is_none() && !window.capped {
-            // Without a count, a short page proves nothing.
-            window =
-                Rows::counted(window.rows, Box::pin(total(session, &select.table, &query)).await?, start.offset, size);
-        }
-        let visible = window.rows.len();
-        hidden |= window.hidden;
-        for (index, row) in window.rows.into_iter().enumerate().skip(start.seen) {
-            let keyed = read_keys(&ordered.order, &row, &mut keys);
-            if left == 0 || !take(row) {
-                return Ok(Rest { next: Some(position), hidden });
-            }
-            left -= 1;
-            if keyed {
-                std::mem::swap(&mut position.after, &mut keys);
-                (position.offset, position.seen) = (0, 0);
-            } else if window.hidden || (window.total.is_none() && !window.capped) {
-                position = Position { seen: index + 1, ..start.clone() };
-            } else {
-                position = Position { offset: start.offset + index as u64 + 1, seen: 0, ..start.clone() };
-            }
-        }
-        if !window.capped {
-            return Ok(Rest { next: None, hidden });
-        }
-        if size == LARGEST_WINDOW && (position.after == start.after && position.offset == start.offset) {
-            let step = if visible == 0 { size - OVERLAP } else { size };
-            position = Position { offset: start.offset + step as u64, seen: 0, ..start };
-        }
-        if left == 0 {
-            break;
-        }
-        // A wider window passes hidden rows more safely than an offset would.
-        size = (size * 10).min(LARGEST_WINDOW);
+    query: &Query,
+    at: &Position,
+    size: usize,
+) -> Result<Window> {
+    let query = rows_after(query.clone(), &at.after);
+    let found = window(session, &select.table, &query, &select.fields, at.offset, size).await?;
+    let is_key = |field: &str| field == "sys_id" || field == "number";
+    let names_one = query.terms().any(|term| term.op == Op::Eq && is_key(&term.field)) && query.terms().count() == 1;
+    if found.total.is_some() || found.more || names_one {
+        return Ok(found);
     }
-    Ok(Rest { next: Some(position), hidden })
-}
-
-/// Every visible row, up to `most`, and whether that was all.
-pub async fn scan(session: &Session, select: &Select, most: usize) -> Result<(Vec<Row>, bool)> {
-    let mut rows = Vec::new();
-    let take = |row| {
-        rows.push(row);
-        true
-    };
-    let more = page(session, select, Position::default(), most, take).await?.next;
-    Ok((rows, more.is_none()))
-}
-
-async fn total(session: &Session, table: &str, query: &Query) -> Result<Option<u64>> {
-    match count(session, table, query).await {
+    match Box::pin(aggregate::total(session, &select.table, &query)).await {
+        Ok(total) => Ok(found.counted(total, at.offset, size)),
         Err(error) if error.is_denial() => {
             session.note("The instance gave no row count, so rows that follow hidden ones may be missing.".into());
-            Ok(None)
+            Ok(found)
         }
-        count => count.map(Some),
+        Err(error) => Err(error),
     }
 }
 
-/// Puts a row's sort keys in `keys`, and says whether a query can continue from them and a cursor can hold them.
-fn read_keys(order: &[Sort], row: &Row, keys: &mut Vec<String>) -> bool {
-    keys.resize_with(order.len(), String::new);
-    order.iter().zip(keys).all(|(sort, key)| {
-        let cell = row.get(&sort.field).filter(|_| sort.scale != Scale::Unknown);
-        cell.unwrap_or_default().value.clone_into(key);
-        cell.is_some() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -:.".contains(&byte))
-    })
-}
-
-/// Narrows `query` to the rows after these keys: for each key, an earlier one is past ours or this one is not before.
-fn after(mut query: Query, keys: &[String]) -> Query {
-    let order = query.order.clone();
-    let mut earlier_is_past: Vec<Term> = Vec::new();
-    for (index, (sort, key)) in order.iter().zip(keys).enumerate() {
-        let (field, last) = (sort.field.as_str(), index + 1 == order.len());
-        // Empty values sort lowest, and no comparison matches them.
-        let empty = (sort.descending && !last).then(|| Term::empty(field));
-        let compared = |op: Op| [Term::new(field, op, key)].into_iter().chain(empty.clone()).collect::<Vec<_>>();
-        let (past, not_before) = match (key.is_empty(), sort.descending) {
-            (true, true) => (Vec::new(), Some(vec![Term::empty(field)])),
-            (true, false) => (vec![Term::not_empty(field)], None),
-            (false, true) => (compared(Op::Lt), Some(compared(Op::Le))),
-            (false, false) => (compared(Op::Gt), Some(compared(Op::Ge))),
-        };
-        if let Some(own) = if last { Some(past.clone()) } else { not_before } {
-            query = query.and_any(earlier_is_past.iter().cloned().chain(own));
-        }
-        earlier_is_past.extend(past);
-    }
-    query
+/// Every readable row, up to `most`, and whether that was all.
+pub async fn scan(session: &Session, select: &Select, most: usize) -> Result<(Vec<Row>, bool)> {
+    let page = page(session, select, Position::default(), most).await?;
+    let all = page.rest == Rest::Nothing && !page.is_own_only();
+    Ok((page.rows, all))
 }

@@ -45,6 +45,12 @@ impl Row {
         self.slots.iter().find(named).map(|slot| self.cell(slot))
     }
 
+    /// Whether the instance left out a field that was asked for. A dot-walk through an empty reference is just empty.
+    pub fn is_withheld(&self, field: &str) -> bool {
+        let is_empty = |(dot, _): (usize, &str)| self.get(&field[..dot]).is_some_and(|cell| cell.value.is_empty());
+        self.get(field).is_none() && !field.match_indices('.').any(is_empty)
+    }
+
     /// The stored value, or nothing if the field is empty or hidden.
     pub fn value(&self, field: &str) -> &str {
         self.get(field).map_or("", |cell| cell.value)

@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Row;
 use super::empty::is_text_indexed;
+use super::paging::{Rest, page};
+use super::{Position, Row};
 use crate::error::{Code, Error, Result};
 use crate::names::table_name;
 use crate::query::{ALL_WORDS, Query, Term, field_name};
@@ -40,31 +41,39 @@ impl Select {
     }
 }
 
-/// The rows of one request, and what they leave out.
+/// The first rows that the user can read, for an answer that does not go on by cursor.
 #[derive(Debug, Default)]
 pub struct Rows {
     pub rows: Vec<Row>,
-    /// More rows match than were asked for.
+    /// Another readable row follows, or thousands of hidden ones kept us from looking.
     pub capped: bool,
-    /// Some matching rows are closed to this user.
+    /// Some matching rows are closed to this user. It lets a write refuse to act on part of a whole, and must never
+    /// shape a reading tool's answer, which would then tell what a hidden row holds.
     pub hidden: bool,
-    /// Counts hidden rows too, so it must never be shown as the user's own count.
-    pub total: Option<u64>,
 }
 
 impl Rows {
-    pub(crate) fn counted(rows: Vec<Row>, total: Option<u64>, offset: u64, limit: usize) -> Self {
-        let (received, limit) = (rows.len() as u64, limit as u64);
-        let remaining = total.map(|total| total.saturating_sub(offset));
-        let capped = remaining.map_or(received >= limit, |remaining| remaining > limit);
-        Self { rows, capped, hidden: remaining.is_some_and(|remaining| received < remaining.min(limit)), total }
-    }
-
     pub fn extend(&mut self, other: Self) {
         self.rows.extend(other.rows);
         self.capped |= other.capped;
         self.hidden |= other.hidden;
-        self.total = None;
+    }
+}
+
+/// The rows of one request. All but the rows themselves depends on hidden ones.
+pub(super) struct Window {
+    pub rows: Vec<Row>,
+    /// Further rows match.
+    pub more: bool,
+    pub hidden: bool,
+    pub total: Option<u64>,
+}
+
+impl Window {
+    pub fn counted(self, total: u64, offset: u64, size: usize) -> Self {
+        let (remaining, size) = (total.saturating_sub(offset), size as u64);
+        let hidden = self.hidden || (self.rows.len() as u64) < remaining.min(size);
+        Self { rows: self.rows, more: remaining > size, hidden, total: Some(total) }
     }
 }
 
@@ -94,9 +103,10 @@ pub fn field_list<'a>(fields: impl IntoIterator<Item = &'a str>) -> Result<Strin
     Ok(if all.len() > LONGEST_TARGET / 2 && !all.contains('.') { String::new() } else { all })
 }
 
-/// The visible rows among the first `limit` matches, in one request.
+/// The first `limit` readable rows. It takes one request, unless hidden rows stand among them.
 pub async fn rows(session: &Session, select: Select, limit: usize) -> Result<Rows> {
-    window(session, &select.table, &select.query.with_stable_order(), &select.fields, 0, limit).await
+    let page = page(session, &select, Position::default(), limit).await?;
+    Ok(Rows { capped: page.rest != Rest::Nothing || page.is_own_only(), hidden: page.hidden, rows: page.rows })
 }
 
 /// Like [`rows`] for the rows whose `field` is any of `ids`, with `limit` for each request that they need.
@@ -116,14 +126,14 @@ pub async fn rows_for(session: &Session, select: Select, field: &str, ids: &[&st
 }
 
 /// The instance cuts the window first and removes hidden rows afterwards, so it may be short or empty.
-pub(crate) async fn window(
+pub(super) async fn window(
     session: &Session,
     table: &str,
     query: &Query,
     fields: &[String],
     offset: u64,
     limit: usize,
-) -> Result<Rows> {
+) -> Result<Window> {
     let mut target = format!(
         "/api/now/table/{}?{BOTH_VALUES}&sysparm_suppress_pagination_header=true&sysparm_limit={limit}&sysparm_fields={}&sysparm_query={}",
         table_name(table)?,
@@ -135,10 +145,16 @@ pub(crate) async fn window(
     }
     let reply = session.read(within_length(target)?).await.map_err(|error| error.about(table))?;
     let mut rows: Vec<Row> = reply::result(&reply)?;
+    let received = rows.len();
     // A row of which no field may be read can arrive as an empty object.
     rows.retain(|row| row.cells().next().is_some());
     query.verify(&rows)?;
-    Ok(Rows::counted(rows, reply.total_count, offset, limit))
+    rows.retain(|row| !query.rests_on_withheld(row));
+    let window = Window { more: received >= limit, hidden: rows.len() < received, total: None, rows };
+    Ok(match reply.total_count {
+        Some(total) => window.counted(total, offset, limit),
+        None => window,
+    })
 }
 
 /// Rows with all these words: by the text index, or where there is none, in any of `fields`.
@@ -158,6 +174,9 @@ pub fn containing(schema: &Schema, text: &str, fields: &[&str]) -> Result<Query>
         return Err(Error::invalid(format!("{} cannot be searched by text. Use a query with LIKE.", schema.table)));
     }
     let words = text.split_whitespace().map(|word| word.trim_matches(['*', '"'])).filter(|word| !word.is_empty());
-    Ok(words
-        .fold(Query::default(), |query, word| query.and_any(fields.iter().map(|field| Term::contains(field, word)))))
+    let term = |field: &str, word: &str| match schema.source {
+        schema::Source::Instance => Term::contains(field, word).for_caller(),
+        schema::Source::Assumed => Term::contains(field, word),
+    };
+    Ok(words.fold(Query::default(), |query, word| query.and_any(fields.iter().map(|field| term(field, word)))))
 }

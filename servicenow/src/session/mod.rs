@@ -42,17 +42,21 @@ impl Client {
 
     /// Only this hands out a [`Writer`], so code that is given just the session cannot write.
     pub fn open(&self, upstream: Arc<dyn Upstream>, timeout: Duration) -> (Session, Writer) {
+        self.open_at(upstream, timeout, Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
+    }
+
+    /// Like [`Self::open`] for a call whose relative times count from `now`, such as a later page of a listing.
+    pub fn open_at(&self, upstream: Arc<dyn Upstream>, timeout: Duration, now: Timestamp) -> (Session, Writer) {
         let session = Session(Arc::new(State {
             client: self.clone(),
             upstream,
             timeout,
             deadline: Mutex::new(Instant::now() + timeout),
-            now: Mutex::new(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()),
+            now,
             slots: Semaphore::new(REQUESTS_AT_ONCE),
             identity: OnceCell::new(),
             token_lives: OnceCell::new(),
             schemas: schema::Memo::default(),
-            trusted: Mutex::default(),
             notes: Mutex::default(),
         }));
         (session.clone(), Writer::new(session))
@@ -67,13 +71,11 @@ pub(crate) struct State {
     pub upstream: Arc<dyn Upstream>,
     timeout: Duration,
     deadline: Mutex<Instant>,
-    now: Mutex<Timestamp>,
+    now: Timestamp,
     slots: Semaphore,
     pub identity: OnceCell<Arc<Identity>>,
     token_lives: OnceCell<bool>,
     pub schemas: schema::Memo,
-    /// The sys_ids in a caller's filters, each with its table.
-    pub trusted: Mutex<Vec<(String, String)>>,
     notes: Mutex<Vec<String>>,
 }
 
@@ -94,17 +96,12 @@ impl Session {
 
     /// A session on another instance, for the same call.
     pub fn beside(&self, upstream: Arc<dyn Upstream>) -> Self {
-        self.0.client.open(upstream, self.0.timeout).0
+        self.0.client.open_at(upstream, self.0.timeout, self.0.now).0
     }
 
-    /// When the call began, in whole seconds. All its relative times count from here.
+    /// When the call, or the listing that it continues, began. All its relative times count from here.
     pub fn now(&self) -> Timestamp {
-        *self.0.now.lock()
-    }
-
-    /// Makes relative times mean what they meant when a listing began.
-    pub fn rewind(&self, to: Timestamp) {
-        *self.0.now.lock() = to;
+        self.0.now
     }
 
     pub fn time_left(&self) -> Duration {

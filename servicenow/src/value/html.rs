@@ -22,7 +22,9 @@ pub fn to_text(html: &str) -> String {
         texts.push(render(&[if in_table { "<table>" } else { "" }, &rest[..end]].concat()));
         (rest, in_table) = (&rest[end..], table_open);
     }
-    texts.extend((!rest.is_empty()).then(|| "…[cut: the rest has too much markup to show; open the record]".into()));
+    if !rest.is_empty() {
+        texts.push(format!("(The rest has too much markup to show. Open the record.) {}", crate::text::CUT));
+    }
     texts.join("\n\n")
 }
 

@@ -66,7 +66,7 @@ start((/** @type {Trends} */ { interval, group_by, from, to, total, groups = {},
       el("b", "", groups[name].toLocaleString()),
     ),
   );
-  const how = counted !== "aggregate" && `counted: ${counted}`;
+  const how = counted !== "readable rows" && `counted: ${counted}`;
   return [
     header(
       `Incidents opened per ${interval}${group_by ? `, by ${group_by}` : ""}`,

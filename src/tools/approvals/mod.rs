@@ -13,12 +13,10 @@ use servicenow::value::clock::Clock;
 use servicenow::write::Given;
 
 use super::catalog::variables::variables;
-use super::shared::{Filters, Paging, update_plan};
+use super::shared::{Filters, confirmed_page_of, prepare_update, update_plan};
 use super::{Class, Context, Effect, Plan, Tool};
 use crate::Object;
-use crate::present::identify;
-use crate::present::{Gaps, Layout, lean};
-use crate::tools::shared::prepare_update;
+use crate::present::{Gaps, Layout, Page, identify, lean};
 
 const TABLE: &str = "sysapproval_approver";
 const PENDING: &str = "requested";
@@ -35,7 +33,7 @@ const ABOUT: [(&str, &str); 7] = [
 
 pub fn tools() -> Vec<Tool> {
     vec![
-        Tool::read("list_approvals", "The user's approvals, oldest first, with what each is for.", list),
+        Tool::read("list_approvals", "The user's approvals, oldest first, with what each is for.", list).paged(),
         Tool::write(
             "decide_approval",
             "Approve or reject one of the user's own approvals, only when they say so.",
@@ -71,24 +69,27 @@ struct ListArgs {
     state: Option<Vec<String>>,
     #[schemars(range(min = 1, max = 50))]
     limit: Option<usize>,
-    /// next_cursor of the last page
-    cursor: Option<String>,
 }
 
-async fn list(cx: Context, args: ListArgs) -> Result<Value> {
-    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(10))?;
+async fn list(cx: Context, args: ListArgs) -> Result<Page> {
     let query = match args.state {
         None => Term::eq("state", PENDING).into(),
         states => Filters::default().any_of("state", states).checked(&cx, TABLE, None, None).await?,
     };
-    let (rows, mut page) = paging.rows(&cx, &mine(&cx, query).await?).await?;
+    let found = confirmed_page_of(&cx, &mine(&cx, query).await?, args.limit.unwrap_or(10)).await?;
+    let rows = &found.rows;
     let items =
         rows.iter().filter(|row| row.value("source_table") == "sc_req_item").map(|row| row.value("sysapproval"));
     let ((answers, mut gaps), identity) = (variables(&cx, &items.collect::<Vec<_>>()).await?, cx.identity().await?);
     let layout = Layout::standard(TABLE, &["state", "sys_created_on"]);
     let show = |row: &Row, gaps: &mut Gaps| {
-        if !row.value("sysapproval").is_empty() && row.get("sysapproval.short_description").is_none() {
-            gaps.add("short_description", "some of the records to approve are closed to this user");
+        let task = row.through("sysapproval");
+        let class = format!("ref_{}.", row.value("source_table"));
+        let applies = |path: &str| !path.starts_with("ref_") || path.starts_with(&class);
+        for (key, path) in ABOUT.into_iter().filter(|(_, path)| applies(path)) {
+            if !row.value("sysapproval").is_empty() && task.is_withheld(path) {
+                gaps.add(key, "withheld from this user in some of the records to approve");
+            }
         }
         let mut record = about(row, &identity.clock);
         record.extend(layout.listed(row, &identity.clock, gaps));
@@ -97,8 +98,8 @@ async fn list(cx: Context, args: ListArgs) -> Result<Value> {
         identify(&cx, &mut record, TABLE, row);
         Value::from(record)
     };
-    page["records"] = rows.iter().map(|row| show(row, &mut gaps)).collect();
-    Ok(gaps.close(page))
+    let records = rows.iter().map(|row| show(row, &mut gaps)).collect();
+    Ok(Page::of_rows("records", found, records).missing(gaps))
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]

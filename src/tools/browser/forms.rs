@@ -20,7 +20,7 @@ use servicenow::write::{Claim, Comparison, Earlier, Sender, Shortfall, Verdict, 
 use super::api::{Form, FormField, behind, form};
 use super::{SAVES, page_classes};
 use crate::Object;
-use crate::present::object;
+use crate::present::{Gaps, object};
 use crate::tools::{Action, Context, Plan, Target};
 
 const LONGEST_VALUE: usize = 2000;
@@ -124,22 +124,22 @@ impl Seen {
     }
 }
 
-pub async fn get_form_state(cx: Context, ReadArgs { fields, page }: ReadArgs) -> Result<Object> {
+pub async fn get_form_state(cx: Context, ReadArgs { fields, page }: ReadArgs) -> Result<Value> {
     let seen = Seen::read(&cx, page.as_deref()).await?;
-    let (mut values, mut cut) = (Object::new(), Vec::new());
+    let (mut values, mut gaps) = (Object::new(), Gaps::default());
     for typed in fields.iter().flatten() {
         let (name, _) = seen.field(&cx, typed).await?;
         values.insert(name.clone(), seen.shown[name].clone());
     }
     for (name, value) in seen.shown.iter().filter(|(_, value)| fields.is_none() && *value != "") {
         let text = value.as_str().unwrap_or_default();
-        cut.extend(
-            (text.len() > LONGEST_VALUE).then(|| (name.clone(), json!("Cut. Name it in fields to read it all."))),
-        );
+        if text.len() > LONGEST_VALUE {
+            gaps.add(name, "Cut. Name it in fields to read it all.");
+        }
         values.insert(name.clone(), brief(text, LONGEST_VALUE).into());
     }
     if seen.stored.is_none() && !seen.form.is_new {
-        cut.push(("unsaved".into(), json!("The stored record could not be read, so edits cannot be told apart.")));
+        gaps.add("unsaved", "The stored record could not be read, so edits cannot be told apart.");
     }
     let missing = seen.form.fields.iter().filter(|(_, field)| field.mandatory && field.value.is_empty());
     let mut result = seen.identity();
@@ -147,9 +147,8 @@ pub async fn get_form_state(cx: Context, ReadArgs { fields, page }: ReadArgs) ->
         ("fields", values.into()),
         ("unsaved", json!(seen.unsaved())),
         ("mandatory_and_empty", missing.map(|(name, _)| name.as_str()).collect()),
-        ("incomplete", Object::from_iter(cut).into()),
     ]));
-    Ok(result)
+    Ok(gaps.close(result))
 }
 
 pub async fn set_form_field(cx: Context, SetArgs { field, value, clear, page }: SetArgs) -> Result<Plan> {

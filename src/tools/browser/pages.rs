@@ -93,5 +93,5 @@ pub async fn take_screenshot(cx: Context, ScreenshotArgs { page }: ScreenshotArg
         .filter(|bytes| bytes.starts_with(b"\x89PNG"));
     let bytes = bytes.ok_or_else(|| Code::CommandFailed.error("The browser sent no picture."))?;
     let json = object([("url", shot["url"].clone()), ("title", shot["tabTitle"].clone())]).into();
-    Ok(Output { json, images: vec![Image { media_type: "image/png".into(), bytes: bytes.into() }] })
+    Ok(Output { json, images: vec![Image { media_type: "image/png".into(), bytes: bytes.into() }], ends: None })
 }

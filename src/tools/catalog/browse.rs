@@ -3,16 +3,18 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use servicenow::error::{Error, Result};
+use serde_json::Value;
+use servicenow::error::Result;
 
-use super::item::{catalog_item, search_catalog};
+use super::item::{Item, catalog_item, search_catalog};
 use super::order::{Order, OrderRequest};
+use crate::present::{Gaps, Page, object};
 use crate::tools::{Action, Class, Context, Effect, Plan, Target, Tool};
 
 pub fn tools() -> Vec<Tool> {
     vec![
-        Tool::read("search_catalog", "Find things to order and forms to submit in the service catalog.", search),
+        Tool::read("search_catalog", "Find things to order and forms to submit in the service catalog.", search)
+            .paged(),
         Tool::read("get_catalog_item", "A catalog item and the variables to ask the user for before ordering.", get),
         Tool::write(
             "order_catalog_item",
@@ -28,21 +30,13 @@ struct SearchArgs {
     text: Option<String>,
     #[schemars(range(min = 1, max = 50))]
     limit: Option<usize>,
-    /// next_cursor of the last page
-    cursor: Option<String>,
 }
 
-async fn search(cx: Context, args: SearchArgs) -> Result<Value> {
-    let offset = args.cursor.as_deref().map_or(Ok(0), |cursor| cursor.trim().parse::<u32>());
-    let offset = offset.map_err(|_| Error::invalid("Pass next_cursor unchanged."))? as usize;
+async fn search(cx: Context, args: SearchArgs) -> Result<Page> {
     let limit = args.limit.unwrap_or(10);
-    let found = search_catalog(&cx, args.text.as_deref().unwrap_or_default().trim(), offset, limit + 1).await?;
-    let records: Vec<_> = found.iter().take(limit).map(|item| item.listed()).collect();
-    let mut page = json!({"records": records, "has_more": found.len() > limit});
-    if found.len() > limit {
-        page["next_cursor"] = (offset + limit).to_string().into();
-    }
-    Ok(page)
+    let text = args.text.as_deref().unwrap_or_default().trim();
+    let found = search_catalog(&cx, text, cx.cursor.index() + limit + 1).await?;
+    Ok(Page::of_items("records", &cx.cursor, &found, limit, Item::listed))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,7 +46,9 @@ struct GetArgs {
 }
 
 async fn get(cx: Context, args: GetArgs) -> Result<Value> {
-    Ok(json!({"record": catalog_item(&cx, &args.item).await?.described(&cx)}))
+    let mut gaps = Gaps::default();
+    let record = catalog_item(&cx, &args.item).await?.described(&cx, &mut gaps);
+    Ok(gaps.close(object([("record", record.into())])))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,15 +4,19 @@ use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
 use servicenow::read::{self, Locator, escape};
 use servicenow::session::Session;
-use servicenow::text::{brief, quoted, same};
+use servicenow::text::{CUT, brief, quoted, same};
 use servicenow::value::html;
 
 use super::form::Variable;
 use crate::Object;
-use crate::present::lean;
+use crate::present::{Gaps, lean};
 
 pub const ITEMS: &str = "/api/sn_sc/servicecatalog/items";
 const CANDIDATES: usize = 10;
+const DESCRIPTION_BYTES: usize = 4_000;
+/// How many hidden items a listing first allows for, and how many it passes at most.
+const FEW_HIDDEN: usize = 40;
+const MOST_HIDDEN: usize = 3_000;
 
 /// An item to order, or a record producer, as the API describes it.
 pub struct Item(Value);
@@ -67,10 +71,14 @@ impl Item {
         }))
     }
 
-    pub fn described(&self, session: &Session) -> Object {
+    pub fn described(&self, session: &Session, gaps: &mut Gaps) -> Object {
+        let description = brief(&html::to_text(self.text("description")), DESCRIPTION_BYTES);
+        if description.ends_with(CUT) {
+            gaps.add("description", "cut; the item's url has all of it");
+        }
         let mut record = self.listed();
         record.extend(lean(json!({
-            "description": brief(&html::to_text(self.text("description")), 4_000),
+            "description": description,
             "creates_a_ticket": self.is_producer().then_some(true),
             "cannot_be_ordered_here": self.obstacle(),
             "url": format!("{}/sp?id=sc_cat_item&sys_id={}", session.instance(), escape(self.sys_id())),
@@ -80,12 +88,24 @@ impl Item {
     }
 }
 
-/// The items that this user may order, best match first.
-pub async fn search_catalog(session: &Session, text: &str, offset: usize, limit: usize) -> Result<Vec<Item>> {
-    let text = if text.is_empty() { String::new() } else { format!("&sysparm_text={}", escape(text)) };
-    let target =
-        servicenow::read::within_length(format!("{ITEMS}?sysparm_limit={limit}&sysparm_offset={offset}{text}"))?;
-    Ok(session.get::<Vec<Value>>(target).await?.into_iter().map(Item).collect())
+/// At least the first `wanted` items that this user may order, best match first, or else all of them.
+///
+/// The API applies its limit before it hides items, and gives no count. So a short list is the end only if the limit
+/// left room for every hidden item.
+pub async fn search_catalog(session: &Session, text: &str, wanted: usize) -> Result<Vec<Item>> {
+    let search = if text.is_empty() { String::new() } else { format!("&sysparm_text={}", escape(text)) };
+    let first = async |limit: usize| {
+        let target = read::within_length(format!("{ITEMS}?sysparm_limit={limit}{search}"))?;
+        Ok::<Vec<_>, Error>(session.get::<Vec<Value>>(target).await?.into_iter().map(Item).collect())
+    };
+    // Words match few items, but a whole catalog is too much to fetch for its first page.
+    if text.is_empty() {
+        let items = first(wanted + FEW_HIDDEN).await?;
+        if items.len() >= wanted {
+            return Ok(items);
+        }
+    }
+    first(wanted + MOST_HIDDEN).await
 }
 
 /// The item with this name, sys_id or link, with its variables.
@@ -94,7 +114,7 @@ pub async fn catalog_item(session: &Session, typed: &str) -> Result<Item> {
     let id = match read::locator(session, typed)? {
         Locator::SysId(id) => id,
         Locator::Name(name) => {
-            let found = search_catalog(session, &name, 0, 100).await?;
+            let found = search_catalog(session, &name, CANDIDATES).await?;
             let named: Vec<_> = found.iter().filter(|item| same(item.text("name"), &name)).collect();
             let offering = |error: Error, items: Vec<&Item>| {
                 error.with("candidates", items.iter().take(CANDIDATES).map(|item| item.listed()).collect::<Vec<_>>())

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use servicenow::error::Result;
+use servicenow::error::{Code, Result};
 use servicenow::names::is_sys_id;
-use servicenow::query::{Query, Term};
-use servicenow::read::{self, Row, Select};
+use servicenow::query::Query;
+use servicenow::read::{self, IDS_PER_QUERY, Row, Select};
 use servicenow::session::Session;
 use servicenow::text::brief;
 use servicenow::value::secrets::MASK;
@@ -54,14 +54,17 @@ pub async fn variables(session: &Session, items: &[&str]) -> Result<(HashMap<Str
     );
     let mut gaps = Gaps::default();
     let mut answers = Vec::new();
+    // Only those who work on requests may read this table, and the others see few answers of any kind.
+    let has_limited_view = multi.as_ref().is_err_and(|error| error.code == Code::Acl);
     for row in gaps.rows("variables", plain, "get one item at a time")? {
         if row.get("sc_item_option.value").is_none() {
-            gaps.add("variables", "some are hidden from this user");
+            gaps.add("variables", "some values are withheld from this user");
         }
         let (item, value) = (row.value("request_item").into(), row.value("sc_item_option.value").into());
         answers.push(Answer { item, question: row.through("sc_item_option.item_option_new"), value, row: None });
     }
     for row in gaps.rows("multi_row_variables", multi, "get one item at a time")? {
+        gaps.withheld("multi_row_variables", std::slice::from_ref(&row), &["value"]);
         let place = Some((row.label("variable_set").into(), row.value("row_index").into()));
         answers.push(Answer {
             item: row.value("parent_id").into(),
@@ -69,6 +72,12 @@ pub async fn variables(session: &Session, items: &[&str]) -> Result<(HashMap<Str
             value: row.value("value").into(),
             row: place,
         });
+    }
+    if has_limited_view && items.iter().any(|item| answers.iter().all(|answer| answer.item != *item)) {
+        gaps.add("variables", "for some items this user can read none, which does not show that there are none");
+    }
+    if answers.iter().any(|answer| answer.value.len() > ANSWER_BYTES) {
+        gaps.add("variables", "some are cut; the item's url has all of them");
     }
     answers.retain(|answer| !answer.value.is_empty());
     let number = |text: &str| text.replace(',', "").parse::<i64>().unwrap_or(0);
@@ -105,21 +114,14 @@ pub async fn variables(session: &Session, items: &[&str]) -> Result<(HashMap<Str
 async fn names_in(session: &Session, answers: &[Answer]) -> Result<HashMap<String, String>> {
     let mut by_table: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for (table, answer) in answers.iter().filter_map(|answer| Some((answer.target_table()?, answer))) {
-        by_table.entry(table).or_default().extend(answer.value.split(',').filter(|id| is_sys_id(id)).take(50));
+        by_table.entry(table).or_default().extend(answer.value.split(',').filter(|id| is_sys_id(id)));
     }
     const NAMES: [&str; 4] = ["number", "name", "title", "u_name"];
-    let read = |(table, ids): (&&str, &Vec<&str>)| {
-        read::rows(
-            session,
-            Select::new(
-                table,
-                Term::one_of("sys_id", ids.iter().copied().take(servicenow::read::IDS_PER_QUERY)),
-                NAMES,
-            ),
-            servicenow::read::IDS_PER_QUERY,
-        )
-    };
-    let found = futures::future::try_join_all(by_table.iter().map(read)).await?;
+    let mut reads = Vec::new();
+    for (table, ids) in &by_table {
+        reads.push(read::rows_for(session, Select::new(table, Query::default(), NAMES), "sys_id", ids, IDS_PER_QUERY));
+    }
+    let found = futures::future::try_join_all(reads).await?;
     let name = |row: &Row| {
         Some((
             row.sys_id().into(),

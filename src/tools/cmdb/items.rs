@@ -9,7 +9,7 @@ use servicenow::read::{self, containing};
 use servicenow::schema::{self, Type};
 
 use super::relations::{Ci, neighbours};
-use crate::present::{Layout, object};
+use crate::present::{Layout, Page, object};
 use crate::tools::shared::{Filters, GetArgs, ListArgs, Listing, get};
 use crate::tools::{Context, Tool};
 
@@ -53,7 +53,7 @@ pub fn get_configuration_item() -> Tool {
             get(&cx, &schema.table, &ci.sys_id, layout, &args).await
         };
         let relations = async {
-            if args.wants_all() { neighbours(&cx, &ci, MOST_RELATIONS).await } else { Ok(Default::default()) }
+            if args.wants_all(&cx) { neighbours(&cx, &ci, MOST_RELATIONS).await } else { Ok(Default::default()) }
         };
         let (got, relations) = futures::join!(record, relations);
         let mut got = got?;
@@ -63,7 +63,7 @@ pub fn get_configuration_item() -> Tool {
         }
         Ok(got.finish(object([("relations", relations.by_relation.into_iter().collect())])))
     }
-    Tool::read("get_configuration_item", "One configuration item (CI), with its direct relations.", run)
+    Tool::read("get_configuration_item", "One configuration item (CI), with its direct relations.", run).reads_on()
 }
 
 pub fn find_configuration_items() -> Tool {
@@ -74,7 +74,7 @@ pub fn find_configuration_items() -> Tool {
         #[serde(flatten)]
         list: ListArgs,
     }
-    async fn run(cx: Context, Args { class, mut list }: Args) -> Result<Value> {
+    async fn run(cx: Context, Args { class, mut list }: Args) -> Result<Page> {
         let table = match &class {
             Some(class) => schema::table_named(&cx, class).await.map_err(|error| error.about("class"))?,
             None => BASE.into(),
@@ -91,5 +91,5 @@ pub fn find_configuration_items() -> Tool {
         Listing { table: &table, filters: Filters::default(), base, layout }.run(&cx, list).await
     }
     let text = "Configuration items by part of a name, address, serial number or asset tag, or by class.";
-    Tool::read("find_configuration_items", text, run)
+    Tool::read("find_configuration_items", text, run).paged()
 }

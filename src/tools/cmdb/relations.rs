@@ -87,8 +87,10 @@ pub async fn neighbours(session: &Session, ci: &Ci, most: usize) -> Result<Neigh
         Err(error) if error.is_denial() => {
             let either = Query::default().and_any(["parent", "child"].map(|end| Term::eq(end, &ci.sys_id)));
             let found = read::rows(session, Select::new("cmdb_rel_ci", either, ["type"]), most + 1).await?;
-            if found.hidden && found.rows.is_empty() {
-                return Err(servicenow::error::Code::Acl.error("The relations are closed to this user."));
+            // A table that is closed to a user may look just like one without matches.
+            let any = Select::new("cmdb_rel_ci", Query::default(), ["type"]);
+            if found.rows.is_empty() && read::rows(session, any, 1).await?.rows.is_empty() {
+                return Err(servicenow::error::Code::Acl.error("This user can read no relation at all."));
             }
             for row in &found.rows {
                 let is_parent = row.value("parent") == ci.sys_id;

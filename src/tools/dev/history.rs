@@ -5,14 +5,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use servicenow::error::{Code, Result};
 use servicenow::query::{Op, Query, Term};
-use servicenow::read::{self, Row, Select};
+use servicenow::read::{self, Rest, Row, Select};
 use servicenow::text::{brief, quoted};
 use servicenow::value;
 
 use super::versions::{self, VERSIONS, describe_versions};
-use crate::present::{Gaps, Layout};
+use crate::present::{Gaps, Layout, Page, object};
 use crate::tools::Context;
-use crate::tools::shared::Paging;
+use crate::tools::shared::page_of;
 use crate::tools::shared::subject::list_url;
 use crate::tools::update_sets::local::LOCAL;
 
@@ -42,8 +42,6 @@ pub struct LogArgs {
     text: Option<String>,
     #[schemars(range(min = 1, max = 200))]
     limit: Option<usize>,
-    /// next_cursor of the last page
-    cursor: Option<String>,
 }
 
 /// The period to read, and how to say it. Without `after` it is the `span` that ends at `before`, since these tables
@@ -62,8 +60,7 @@ async fn period(cx: &Context, after: Option<&str>, before: Option<&str>, span: &
     Ok((bounds.fold(Query::default(), Query::and), identity.clock.iso(start)))
 }
 
-pub async fn get_logs(cx: Context, args: LogArgs) -> Result<Value> {
-    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(30))?;
+pub async fn get_logs(cx: Context, args: LogArgs) -> Result<Page> {
     let (query, since) = period(&cx, args.after.as_deref(), args.before.as_deref(), "1h").await?;
     // The level is stored as text, so it cannot be compared.
     let level = args.level.map(|level| Term::one_of("level", (level as i8..=3).map(|each| each.to_string())));
@@ -74,19 +71,31 @@ pub async fn get_logs(cx: Context, args: LogArgs) -> Result<Value> {
     ];
     let query = terms.into_iter().flatten().fold(query, Query::and).newest_first("sys_created_on");
     let (identity, layout, mut gaps) = (cx.identity().await?, Layout::standard("syslog", &LOG_FIELDS), Gaps::default());
+    let select = layout.select("syslog", query).also(["message"]);
+    let found = page_of(&cx, &select, args.limit.unwrap_or(30)).await?;
+    gaps.withheld("message", &found.rows, &["message"]);
+    if args.after.is_none() {
+        note_default_period(&found, &since, &mut gaps);
+    }
     let show = |row: &Row| {
         let mut record = layout.listed(row, &identity.clock, &mut gaps);
-        record.insert("message".into(), brief(row.value("message"), MESSAGE_BYTES).into());
+        record.extend(object([("message", brief(row.value("message"), MESSAGE_BYTES).into())]));
         if row.value("message").len() > MESSAGE_BYTES {
             gaps.add("message", "cut in some records; each of those has the url of all of it");
             record.insert("url".into(), cx.instance().record("syslog", row.sys_id()).into());
         }
-        record
+        Value::Object(record)
     };
-    let select = layout.select("syslog", query).also(["message"]);
-    let mut page = paging.read(&cx, &select, "records", show).await?;
-    page.extend([("since".into(), since.into()), ("url".into(), list_url(&cx, &select)?.into())]);
-    Ok(gaps.close(page))
+    let records = found.rows.iter().map(show).collect();
+    let source = object([("since", since.into()), ("url", list_url(&cx, &select)?.into())]);
+    Ok(Page::of_rows("records", found, records).followed_by(source).missing(gaps))
+}
+
+/// A listing that ends where its default period does has not come to the end of what matches.
+fn note_default_period(found: &read::Page, since: &str, gaps: &mut Gaps) {
+    if found.rest == Rest::Nothing {
+        gaps.add("records", format!("nothing before {since} was read; give after to go further back"));
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -106,12 +115,9 @@ pub struct HistoryArgs {
     diffs: Option<bool>,
     #[schemars(range(min = 1, max = 40))]
     limit: Option<usize>,
-    /// next_cursor of the last page
-    cursor: Option<String>,
 }
 
-pub async fn change_history(cx: Context, args: HistoryArgs) -> Result<Value> {
-    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(15))?;
+pub async fn change_history(cx: Context, args: HistoryArgs) -> Result<Page> {
     let span = if args.update_set.is_some() || args.name.is_some() { "30y" } else { "7d" };
     let named = async |typed: &Option<String>, table, key, field| match typed {
         Some(typed) => Ok(Some(Term::eq(field, read::find(&cx, table, typed, &[]).await?.value(key)))),
@@ -129,10 +135,13 @@ pub async fn change_history(cx: Context, args: HistoryArgs) -> Result<Value> {
         query = query.and_any([Term::contains("record_name", name), Term::eq("name", name)]);
     }
     let (select, mut gaps) = (versions::select(query), Gaps::default());
-    let (rows, mut page) = paging.rows(&cx, &select).await?;
-    page["records"] = describe_versions(&cx, &rows, args.diffs.unwrap_or(true), &mut gaps).await?.into();
-    page.extend((span == "7d" || args.after.is_some()).then(|| ("since".into(), since.into())));
-    Ok(gaps.close(page))
+    let found = page_of(&cx, &select, args.limit.unwrap_or(15)).await?;
+    let records = describe_versions(&cx, &found.rows, args.diffs.unwrap_or(true), &mut gaps).await?;
+    if span == "7d" && args.after.is_none() {
+        note_default_period(&found, &since, &mut gaps);
+    }
+    let since = (span == "7d" || args.after.is_some()).then_some(since);
+    Ok(Page::of_rows("records", found, records).followed_by(object([("since", since.into())])).missing(gaps))
 }
 
 /// A type that no change ever had is a slip, and not an empty history.

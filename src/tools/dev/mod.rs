@@ -36,12 +36,12 @@ pub fn tools() -> Vec<Tool> {
              other tables.",
             code::where_used,
         ),
-        Tool::read("get_logs", "Read the system log, newest first.", history::get_logs),
+        Tool::read("get_logs", "Read the system log, newest first.", history::get_logs).paged(),
         Tool::read(
             "change_history",
             "List changes to code and configuration, newest first, each with its diff and update set.",
             history::change_history,
-        ),
+        ).paged(),
         Tool::write(
             "check_access",
             "Why a user can or cannot read, write, create or delete a record or its fields: the platform's verdict, \
@@ -54,7 +54,7 @@ pub fn tools() -> Vec<Tool> {
             "flow_executions",
             "List flow runs for a record or a flow, newest first, with what each waits for or failed on, its logs and approvals.",
             traces::flow_executions,
-        ),
+        ).paged(),
         Tool::read(
             "email_trace",
             "Why mail was or was not sent for a record and its approvals: events, mails, and each notification's outcome.",

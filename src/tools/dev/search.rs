@@ -213,6 +213,7 @@ impl Searcher<'_> {
         let word = self.search.sought.word();
         let term = |column: &&str| match schema.get(column) {
             Some(schema::Column { kind: schema::Type::Reference(_), .. }) => Term::eq(column, word),
+            _ if schema.source == schema::Source::Instance => Term::contains(column, word).for_caller(),
             _ => Term::contains(column, word),
         };
         let (mut query, limit) = match packed {
@@ -227,12 +228,12 @@ impl Searcher<'_> {
             query = query.newest_first("sys_updated_on");
         }
         let fields = columns.iter().copied().chain(NAMING).chain([source.about]).filter(|field| !field.is_empty());
-        let Rows { rows, capped, hidden, .. } =
+        let Rows { rows, capped, .. } =
             read::rows(self.session, Select::new(&source.table, query, fields), limit).await?;
         let unread = rows.iter().any(|row| columns.iter().any(|column| row.get(column).is_none()));
         let status = if capped {
             "capped"
-        } else if hidden || withheld || unread {
+        } else if withheld || unread {
             "denied"
         } else {
             "complete"
@@ -295,7 +296,7 @@ impl Searcher<'_> {
 /// The part of a line around byte `at`.
 fn excerpt(line: &str, at: usize) -> String {
     let start = if line.len() <= LINE_BYTES { 0 } else { line.floor_char_boundary(at.saturating_sub(LINE_BYTES / 3)) };
-    format!("{}{}", if start > 0 { "…" } else { "" }, brief(line[start..].trim(), LINE_BYTES))
+    servicenow::text::excerpt(line, start, LINE_BYTES)
 }
 
 /// Older releases store the same text unpacked.

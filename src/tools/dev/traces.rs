@@ -11,9 +11,9 @@ use servicenow::write::job;
 use super::atf::{SUITES, TESTS, TestRun};
 use super::flows::{self, RUNS, describe_runs};
 use super::mail::trace_mail;
-use crate::present::{Gaps, lean};
+use crate::present::{Gaps, Page, lean};
 use crate::tools::shared::subject::subject;
-use crate::tools::shared::{Filters, Paging};
+use crate::tools::shared::{Filters, page_of};
 use crate::tools::{Action, Class, Context, Plan, Step, Target};
 
 #[derive(Deserialize, JsonSchema)]
@@ -28,13 +28,10 @@ pub struct FlowArgs {
     state: Option<Vec<String>>,
     #[schemars(range(min = 1, max = 20))]
     limit: Option<usize>,
-    /// next_cursor of the last page
-    cursor: Option<String>,
 }
 
 /// There is no default period, since the runs that matter most have been waiting for days.
-pub async fn flow_executions(cx: Context, args: FlowArgs) -> Result<Value> {
-    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(5))?;
+pub async fn flow_executions(cx: Context, args: FlowArgs) -> Result<Page> {
     let record = async {
         let Some(id) = &args.id else { return Ok(args.table.as_ref().map(|table| Term::eq("source_table", table))) };
         Ok(Some(Term::eq("source_record", subject(&cx, args.table.as_deref(), id).await?.sys_id)))
@@ -47,12 +44,12 @@ pub async fn flow_executions(cx: Context, args: FlowArgs) -> Result<Value> {
     let (query, record, flow) = futures::try_join!(states, record, flow)?;
     let (select, mut gaps) =
         (flows::select([record, flow].into_iter().flatten().fold(query, Query::and)), Gaps::default());
-    let (rows, mut page) = paging.rows(&cx, &select).await?;
-    if rows.is_empty() {
+    let found = page_of(&cx, &select, args.limit.unwrap_or(5)).await?;
+    if found.rows.is_empty() {
         cx.note("Completed runs are kept for two weeks and failed ones for six, and quick runs leave no trace.".into());
     }
-    page["records"] = describe_runs(&cx, &rows, &mut gaps).await?.into();
-    Ok(gaps.close(page))
+    let records = describe_runs(&cx, &found.rows, &mut gaps).await?;
+    Ok(Page::of_rows("records", found, records).missing(gaps))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use servicenow::error::Result;
+use servicenow::error::{Code, Result};
 use servicenow::query::Query;
 use servicenow::read::{self, Row, Select};
 use servicenow::schema::{self, Schema};
@@ -20,9 +20,12 @@ pub const VERSIONS: &str = "sys_update_version";
 const SHOWN: [&str; 6] = ["sys_created_on", "sys_created_by", "type", "record_name", "action", "application"];
 /// What the diffs of one page may take together.
 const DIFF_BYTES: usize = 30_000;
+const MOST_VERSIONS: usize = 10_000;
 
 pub fn select(query: Query) -> Select {
-    Select::new(VERSIONS, query.newest_first("sys_created_on"), SHOWN).also(["name", "source", "sys_recorded_at"])
+    // Times resolve to a second, and `sys_recorded_at` to less.
+    let query = query.newest_first("sys_created_on").newest_first("sys_recorded_at");
+    Select::new(VERSIONS, query, SHOWN).also(["name", "source", "sys_recorded_at"])
 }
 
 /// Each version with its update set and, with `diffs`, how it differs from the one before.
@@ -32,10 +35,7 @@ pub async fn describe_versions(
     diffs: bool,
     gaps: &mut Gaps,
 ) -> Result<Vec<Value>> {
-    let mut versions = versions.to_vec();
-    // Times resolve to a second, and this field to less.
-    versions.sort_by(|a, b| order(b).cmp(&order(a)));
-    let sources = distinct(&versions, "source");
+    let sources = distinct(versions, "source");
     let sets = read::rows_for(
         session,
         Select::new("sys_update_set", Query::default(), ["name"]),
@@ -43,7 +43,7 @@ pub async fn describe_versions(
         &sources,
         MOST_ROWS,
     );
-    let compared = async { if diffs { payload_pairs(session, &versions).await } else { Ok(Vec::new()) } };
+    let compared = async { if diffs { payload_pairs(session, versions).await } else { Ok(Vec::new()) } };
     let (identity, sets, compared) = futures::join!(session.identity(), sets, compared);
     let sets = gaps.rows("update_set", sets, "ask for fewer changes")?;
     let compared = gaps.part("changes", compared)?.unwrap_or_default();
@@ -51,8 +51,8 @@ pub async fn describe_versions(
     let tables: indexmap::IndexSet<_> =
         compared.iter().filter_map(|(_, after)| Some(after.as_ref()?.table.as_str())).collect();
     let schemas = futures::future::join_all(tables.iter().map(|table| schema::of(session, table))).await;
-    let mut records = linked(session, VERSIONS, &SHOWN, &versions, &identity?.clock, gaps);
-    for (index, (record, version)) in records.iter_mut().zip(&versions).enumerate() {
+    let mut records = linked(session, VERSIONS, &SHOWN, versions, &identity?.clock, gaps);
+    for (index, (record, version)) in records.iter_mut().zip(versions).enumerate() {
         let set = sets.iter().find(|set| set.sys_id() == version.value("source"));
         record.extend(lean(json!({"name": version.value("name"), "update_set": set.map(|set| set.value("name"))})));
         match compared.get(index) {
@@ -72,7 +72,12 @@ pub async fn describe_versions(
 async fn payload_pairs(session: &Session, versions: &[Row]) -> Result<Vec<(Option<Payload>, Option<Payload>)>> {
     let newest = Query::default().newest_first("sys_created_on");
     let (names, listing) = (distinct(versions, "name"), Select::new(VERSIONS, newest, ["name", "sys_recorded_at"]));
-    let all = read::rows_for(session, listing, "name", &names, 10_000).await?.rows;
+    let all = read::rows_for(session, listing, "name", &names, MOST_VERSIONS).await?;
+    if all.capped {
+        // A version whose predecessor was not read would pass for the first.
+        return Err(Code::TooLarge.error("These records have too many versions to compare. Give name."));
+    }
+    let all = all.rows;
     let before = |version: &Row| {
         let earlier =
             all.iter().filter(|other| other.value("name") == version.value("name") && order(other) < order(version));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use servicenow::error::{Code, Result};
 use servicenow::session::Session;
 use servicenow::upstream::Failure;
@@ -15,7 +15,7 @@ use servicenow::write::{self, Claim, Comparison, Earlier, Sender, Verdict, Write
 use super::shared::Nothing;
 use super::{Action, Context, Effect, Plan, Step, Target, Tool};
 use crate::Object;
-use crate::present::object;
+use crate::present::{Gaps, Page, lean, object};
 
 /// The instances of a local process, as tools see them. A name is matched in any case.
 #[async_trait]
@@ -104,17 +104,18 @@ pub fn tools() -> Vec<Tool> {
 
 async fn get_context(cx: Context, _: Nothing) -> Result<Value> {
     let Local { instances, name, .. } = cx.local()?;
-    let mut context = named(instances.describe(name).await?);
+    let mut context = lean(named(instances.describe(name).await?));
+    let mut gaps = Gaps::default();
     // The rest is most wanted when the instance does not answer.
     match cx.identity().await.and_then(|identity| identity.me().cloned()) {
-        Ok(user) => context["user"] = user.user_name.into(),
-        Err(error) => context["incomplete"] = json!({"user": error.message}),
+        Ok(user) => context.extend([("user".into(), user.user_name.into())]),
+        Err(error) => gaps.add("user", error.message),
     }
-    Ok(context)
+    Ok(gaps.close(context))
 }
 
-async fn list_instances(cx: Context, _: Nothing) -> Result<Value> {
-    Ok(json!({"records": cx.local()?.instances.list().await?, "has_more": false}))
+async fn list_instances(cx: Context, _: Nothing) -> Result<Page> {
+    Ok(Page::whole("records", cx.local()?.instances.list().await?))
 }
 
 async fn use_instance(cx: Context, Named { name }: Named) -> Result<Value> {

@@ -3,7 +3,7 @@
 use servicenow::query::{Op, Query, Term};
 use servicenow::read::Row;
 use servicenow::session::{Identity, Session};
-use servicenow::text::{brief, head};
+use servicenow::text::{CONTINUED, brief, head};
 use servicenow::value::html;
 
 pub const TABLE: &str = "kb_knowledge";
@@ -41,5 +41,6 @@ pub fn extract(article: &Row, words: &[String]) -> String {
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let lead = &text[..text.floor_char_boundary(find(&text).saturating_sub(EXTRACT_BYTES / 3))];
     let from = lead.rfind(' ').map_or(0, |space| space + 1);
-    format!("{}{}", if start + from > 0 { "…" } else { "" }, brief(&text[from..], EXTRACT_BYTES))
+    let extract = brief(&text[from..], EXTRACT_BYTES);
+    if start + from > 0 { format!("{CONTINUED}{extract}") } else { extract }
 }

@@ -9,13 +9,14 @@ use servicenow::read::{self, Row, Select};
 use servicenow::session::Session;
 use servicenow::value::clock::ZoneSource;
 
-use super::shared::{GetArgs, Nothing, Paging, get};
-use super::{Context, Tool};
+use super::shared::{GetArgs, Nothing, get, page_of};
+use super::{Context, Output, Tool};
 use crate::Object;
-use crate::present::{Gaps, Layout, object};
+use crate::present::{Gaps, Layout, Page, object};
 
 const USER_FIELDS: &[&str] =
     &["name", "user_name", "email", "title", "department", "manager", "location", "phone", "active", "vip"];
+const MEMBER_FIELDS: [&str; 3] = ["user", "user.email", "user.active"];
 const MEMBERS_PER_PAGE: usize = 100;
 
 pub fn lookup_user() -> Tool {
@@ -27,10 +28,10 @@ pub fn lookup_user() -> Tool {
         fields: Option<Vec<String>>,
     }
     async fn run(cx: Context, Args { name, fields }: Args) -> Result<Value> {
-        let args = GetArgs { fields, cursor: None };
+        let args = GetArgs { fields };
         let mut got = get(&cx, "sys_user", &name, Layout::standard("sys_user", USER_FIELDS), &args).await?;
         let beside =
-            if args.wants_all() { groups_of(&cx, got.row.sys_id(), &mut got.gaps).await? } else { Object::new() };
+            if args.wants_all(&cx) { groups_of(&cx, got.row.sys_id(), &mut got.gaps).await? } else { Object::new() };
         Ok(got.finish(beside))
     }
     Tool::read("lookup_user", "One user, with their groups.", run)
@@ -64,7 +65,8 @@ pub fn whoami() -> Tool {
 async fn groups_of(session: &Session, user: &str, gaps: &mut Gaps) -> Result<Object> {
     let memberships = Select::new("sys_user_grmember", Query::from(Term::eq("user", user)).by_name("group"), ["group"]);
     let rows = gaps.rows("groups", read::rows(session, memberships, 200).await, "open the user's url for the rest")?;
-    let mut names: Vec<_> = rows.iter().map(|row| row.label("group")).collect();
+    gaps.withheld("groups", &rows, &["group"]);
+    let mut names: Vec<_> = rows.iter().filter_map(|row| Some(row.get("group")?.label())).collect();
     names.dedup();
     Ok(object([("groups", names.into())]))
 }
@@ -75,36 +77,33 @@ pub fn lookup_group() -> Tool {
         name: String,
         /// Only these fields
         fields: Option<Vec<String>>,
-        /// For more members
-        cursor: Option<String>,
     }
-    async fn run(cx: Context, Args { name, fields, cursor }: Args) -> Result<Value> {
-        let paging = Paging::begin(&cx, cursor.as_deref(), MEMBERS_PER_PAGE)?;
-        let args = GetArgs { fields, cursor: None };
+    async fn run(cx: Context, Args { name, fields }: Args) -> Result<Output> {
+        let args = GetArgs { fields };
         let layout =
             Layout::standard("sys_user_group", &["name", "description", "manager", "email", "parent", "active"]);
         let mut got = get(&cx, "sys_user_group", &name, layout, &args).await?;
-        if !args.wants_all() {
-            return Ok(got.finish(Object::new()));
+        if !args.wants_all(&cx) {
+            return Ok(got.finish(Object::new()).into());
         }
-        let members = Select::new(
-            "sys_user_grmember",
-            Term::eq("group", got.row.sys_id()),
-            ["user", "user.email", "user.active"],
-        );
+        let in_group = Query::from(Term::eq("group", got.row.sys_id())).by_name("user");
+        let members = Select::new("sys_user_grmember", in_group, MEMBER_FIELDS);
+        let Some(found) = got.gaps.part("members", page_of(&cx, &members, MEMBERS_PER_PAGE).await)? else {
+            return Ok(got.finish(Object::new()).into());
+        };
+        got.gaps.withheld("members", &found.rows, &MEMBER_FIELDS);
         let show = |row: &Row| {
             let inactive = (row.value("user.active") == "false").then_some(false);
-            object([
+            let member = object([
                 ("name", row.label("user").into()),
                 ("email", row.value("user.email").into()),
                 ("active", inactive.into()),
-            ])
+            ]);
+            Value::Object(member)
         };
-        let mut page = got.gaps.part("members", paging.read(&cx, &members, "members", show).await)?.unwrap_or_default();
-        if let Some(Value::Array(members)) = page.get_mut("members") {
-            members.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
-        }
-        Ok(got.finish(page))
+        let members = found.rows.iter().map(show).collect();
+        let heading = object([("record", got.record.into())]);
+        Ok(Page::of_rows("members", found, members).preceded_by(heading).missing(got.gaps).into())
     }
-    Tool::read("lookup_group", "One group, with its members.", run)
+    Tool::read("lookup_group", "One group, with its members.", run).paged()
 }

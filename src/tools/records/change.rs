@@ -137,10 +137,8 @@ pub fn update_record() -> Tool {
         let mut edited_version = None;
         match (&args.find, &args.replace) {
             (Some(find), Some(replace)) => {
-                let only = GetArgs {
-                    fields: Some(vec![args.field.unwrap_or("script".into()), "sys_mod_count".into()]),
-                    cursor: None,
-                };
+                let only =
+                    GetArgs { fields: Some(vec![args.field.unwrap_or("script".into()), "sys_mod_count".into()]) };
                 let (_, layout, row) = read_whole(&cx, &table, &args.id, &only).await?;
                 let field = layout.shown().next().unwrap_or_default();
                 given.set(field, Some(replaced(&row, field, find, replace)?));

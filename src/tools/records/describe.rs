@@ -1,5 +1,7 @@
 //! A table's fields, inherited ones included.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -8,10 +10,9 @@ use servicenow::schema::{self, Column, Dictionary, OVERRIDABLE, Source, Type};
 use servicenow::text::brief;
 
 use crate::Object;
-use crate::present::{Gaps, json_len, object};
+use crate::present::{Gaps, Page, object};
 use crate::tools::{Context, Tool};
 
-const PAGE_BYTES: usize = 40_000;
 /// For each field, unless the caller names it.
 const MOST_CHOICES: usize = 25;
 
@@ -21,16 +22,14 @@ struct Args {
     table: String,
     /// Only these, with all their choices
     fields: Option<Vec<String>>,
-    /// next_cursor of the last page
-    cursor: Option<String>,
 }
 
 pub fn describe_table() -> Tool {
     let text = "A table's fields, inherited ones too, with types, references, choices and overrides.";
-    Tool::read("describe_table", text, run)
+    Tool::read("describe_table", text, run).paged()
 }
 
-async fn run(cx: Context, args: Args) -> Result<Value> {
+async fn run(cx: Context, args: Args) -> Result<Page> {
     let table = schema::table_named(&cx, &args.table).await?;
     // Whoever asks for a description may just have changed the table.
     schema::forget_cached(&cx);
@@ -52,36 +51,23 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
             "the instance would not describe the table, so these are the standard fields and those of one record",
         );
     }
-    let chosen: Vec<(&str, &Column)> = match &args.fields {
+    let chosen: BTreeMap<&str, &Column> = match &args.fields {
         Some(names) => names.iter().map(|typed| schema.field(typed)).collect::<Result<_>>()?,
         None => schema.columns.iter().map(|(name, column)| (name.as_str(), column)).collect(),
     };
     let most_choices = if args.fields.is_some() { 600 } else { MOST_CHOICES };
-    let (mut fields, mut bytes, mut next) = (Vec::new(), 0, None);
-    for (name, column) in chosen.into_iter().filter(|(name, _)| args.cursor.as_deref().is_none_or(|from| *name >= from))
-    {
-        let field = Value::Object(describe(&table, name, column, most_choices, dictionary.as_ref()));
-        bytes += json_len(&field);
-        if bytes > PAGE_BYTES && !fields.is_empty() && args.fields.is_none() {
-            next = Some(name);
-            break;
-        }
+    let mut fields = Vec::new();
+    for (name, column) in chosen.into_iter().filter(|(name, _)| cx.cursor.key().is_none_or(|last| *name > last)) {
+        fields.push((name.to_owned(), describe(&table, name, column, most_choices, dictionary.as_ref()).into()));
         if column.choices.len() > most_choices {
-            gaps.add(
-                name,
-                format!("only {most_choices} of {} choices; name it in fields for more", column.choices.len()),
-            );
+            let choices = column.choices.len();
+            gaps.add(name, format!("only {most_choices} of {choices} choices; name it in fields for more"));
         }
-        fields.push(field);
     }
-    Ok(gaps.close(object([
-        ("table", table.as_str().into()),
-        ("extends", dictionary.iter().flat_map(|dictionary| &dictionary.lineage).skip(1).map(String::as_str).collect()),
-        ("fields", fields.into()),
-        ("has_more", next.is_some().into()),
-        ("next_cursor", next.into()),
-        ("url", format!("{}/{table}_list.do", cx.instance()).into()),
-    ])))
+    let parents = dictionary.iter().flat_map(|dictionary| &dictionary.lineage).skip(1).map(String::as_str);
+    let heading = object([("table", table.as_str().into()), ("extends", parents.collect())]);
+    let link = object([("url", format!("{}/{table}_list.do", cx.instance()).into())]);
+    Ok(Page::of_keyed("fields", fields, None).preceded_by(heading).followed_by(link).missing(gaps))
 }
 
 fn describe(table: &str, name: &str, column: &Column, most_choices: usize, dictionary: Option<&Dictionary>) -> Object {

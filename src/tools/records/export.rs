@@ -50,18 +50,19 @@ impl Export {
     pub async fn next_page(&mut self) -> Result<Option<Vec<Object>>> {
         while let Some(position) = self.next.clone() {
             self.session.restart_deadline();
-            let (identity, mut records) = (self.session.identity().await?, Vec::new());
-            let take = |row| {
-                records.push(self.layout.whole(&row, &identity.clock));
-                true
-            };
-            match read::page(&self.session, &self.select, position, self.page, take).await.map(|rest| rest.next) {
+            let identity = self.session.identity().await?;
+            match read::page(&self.session, &self.select, position, self.page).await {
                 Err(error) if matches!(error.code, Code::TooLarge | Code::Timeout) && self.page > SMALLEST_PAGE => {
                     self.page /= 4
                 }
-                next => {
-                    self.next = next?;
-                    return Ok(Some(records));
+                page => {
+                    let page = page?;
+                    if page.is_own_only() {
+                        let why = "Among thousands of other people's tickets, only your own were looked for.";
+                        self.session.note(why.into());
+                    }
+                    self.next = page.next();
+                    return Ok(Some(page.rows.iter().map(|row| self.layout.whole(row, &identity.clock)).collect()));
                 }
             }
         }

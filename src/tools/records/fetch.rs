@@ -7,10 +7,9 @@ use servicenow::error::Result;
 use servicenow::query::Query;
 use servicenow::read::{self, Row};
 use servicenow::schema::{self, Schema, Type};
-use servicenow::session::Session;
 
 use crate::Object;
-use crate::present::Layout;
+use crate::present::{Layout, Page};
 use crate::tools::shared::{Filters, GetArgs, ListArgs, Listing};
 use crate::tools::{Context, Tool};
 
@@ -58,14 +57,14 @@ pub fn query_records() -> Tool {
         /// Stored values (sys_ids, choice values) instead of labels
         stored: Option<bool>,
     }
-    async fn run(cx: Context, Args { table, list, stored }: Args) -> Result<Value> {
+    async fn run(cx: Context, Args { table, list, stored }: Args) -> Result<Page> {
         let schema = schema::of(&cx, &schema::table_named(&cx, &table).await?).await?;
         let adapt = |layout: Layout| if stored == Some(true) { layout.stored() } else { layout };
         default_listing(&schema).run_with(&cx, list, adapt, &[], |_, _| {}).await
     }
     let text = "Records of any table, newest first. The query is checked, and may use labels, names and dot-walks. Name \
         the fields you need.";
-    Tool::read("query_records", text, run)
+    Tool::read("query_records", text, run).paged()
 }
 
 pub fn get_record() -> Tool {
@@ -85,23 +84,23 @@ pub fn get_record() -> Tool {
         Ok(get.show(&cx, &table, &layout, row).await?.finish(Object::new()))
     }
     let text = "One record of any table, with every field that has a value. Long fields continue by cursor.";
-    Tool::read("get_record", text, run)
+    Tool::read("get_record", text, run).reads_on()
 }
 
 /// Reads a record from its own table, since a parent's lacks the child's fields.
-pub async fn read_whole(session: &Session, table: &str, id: &str, args: &GetArgs) -> Result<(String, Layout, Row)> {
+pub async fn read_whole(cx: &Context, table: &str, id: &str, args: &GetArgs) -> Result<(String, Layout, Row)> {
     let read = async |table: &str, id: &str| {
-        let schema = schema::of(session, table).await?;
+        let schema = schema::of(cx, table).await?;
         let rest = schema.columns.iter().filter(|(name, _)| !NOISE.contains(&name.as_str()));
         let all = summary(&schema).with(rest.map(|(name, column)| (name.as_str(), column)));
-        let layout = args.layout(session, table, all).await?;
+        let layout = args.layout(cx, table, all).await?;
         let fields = [layout.names(), vec!["sys_class_name".into()]].concat();
-        Ok((table.to_owned(), layout, read::find(session, table, id, &fields).await?))
+        Ok((table.to_owned(), layout, read::find(cx, table, id, &fields).await?))
     };
     let first: Result<(String, Layout, Row)> = read(table, id).await;
     let row = match &first {
         Ok((_, _, row)) => row.clone(),
-        Err(error) if error.rests_on_schema => read::find(session, table, id, &["sys_class_name".into()]).await?,
+        Err(error) if error.rests_on_schema => read::find(cx, table, id, &["sys_class_name".into()]).await?,
         Err(_) => return first,
     };
     match row.class().filter(|own| *own != table) {

@@ -3,10 +3,11 @@
 use http::Method;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use servicenow::error::{Error, Result};
 use servicenow::read;
-use servicenow::session::Session;
+use servicenow::session::{Session, reply};
+use servicenow::upstream::Reply;
 
 use super::change::deleting;
 use super::rest_call::RestCall;
@@ -14,6 +15,9 @@ use super::rest_write::{RestWrite, answer};
 use crate::present::object;
 use crate::tools::shared::classes_of;
 use crate::tools::{Action, Class, Context, Effect, Plan, Step, Target, Tool};
+
+/// How many hidden rows a list passes.
+const MOST_HIDDEN: usize = 3_000;
 
 #[derive(Deserialize, JsonSchema, Default)]
 #[serde(rename_all = "UPPERCASE")]
@@ -49,12 +53,7 @@ async fn run(cx: Context, args: Args) -> Result<Step> {
         .clone();
     let call = RestCall::new(&cx, method, &args.path, args.body.as_deref())?.check(&cx).await?;
     if call.method == Method::GET {
-        let reply = cx.read(call.target()).await?;
-        if reply.total_count.is_some() {
-            cx.note(
-                "Rows that you may not read are removed after the limit, so a short page may not be the last.".into(),
-            );
-        }
+        let reply = readable_reply(&cx, &call).await?;
         return Ok(Step::Answer(answer(&call, &reply)?.into()));
     }
     let fields = call.body.iter().filter_map(Value::as_object).flat_map(|body| body.keys().cloned()).collect();
@@ -72,6 +71,28 @@ async fn run(cx: Context, args: Args) -> Result<Step> {
         basis: Value::Null,
         action: Action::new(RestWrite::prepare(&cx, call).await?, |_, answered| answered.shown),
     }))
+}
+
+/// The instance applies a list's limit and offset before it hides rows, so what it leaves out would tell of those. Here
+/// both count readable rows.
+async fn readable_reply(session: &Session, call: &RestCall) -> Result<Reply> {
+    let Some((offset, limit)) = call.list_window() else { return session.read(call.target()).await };
+    let mut size = offset + limit;
+    loop {
+        let reply = session.read(call.with_window(size).target()).await?;
+        let mut rows: Vec<Value> = reply::result(&reply)?;
+        rows.retain(|row| row.as_object().is_none_or(|fields| !fields.is_empty()));
+        let ends_here = reply.total_count.is_some_and(|total| total <= size as u64);
+        if rows.len() < offset + limit && !ends_here && size == offset + limit {
+            size += MOST_HIDDEN;
+            continue;
+        }
+        if rows.len() < offset + limit && reply.total_count.is_some_and(|total| total > size as u64) {
+            session.note("The list ends early, after thousands of rows that you may not read.".into());
+        }
+        let rows: Vec<_> = rows.into_iter().skip(offset).take(limit).collect();
+        return Ok(Reply { body: json!({"result": rows}).to_string().into(), ..reply });
+    }
 }
 
 /// `raw`, and the gate of whatever else the request can be seen to do.

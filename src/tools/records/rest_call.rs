@@ -16,7 +16,10 @@ use servicenow::value::secrets;
 /// Routes that hand out a session, act as somebody else, or carry further requests inside them.
 const CLOSED_SEGMENTS: [&str; 6] = ["batch", "impersonate", "impersonation", "session", "sessions", "sg"];
 
-#[derive(Debug)]
+/// The Table API's own limit, and the deepest that a list is read from its start.
+const MOST_ROWS: usize = 10_000;
+
+#[derive(Debug, Clone)]
 pub struct RestCall {
     pub method: Method,
     /// Decoded, and checked to have only one reading.
@@ -86,13 +89,17 @@ impl RestCall {
             .collect()
     }
 
-    /// Gives a Table or Aggregate API call the same checks as the other tools, and keeps scripts out of the rest.
+    /// Gives a Table API call the same checks as the other tools, and keeps scripts out of the rest.
     pub async fn check(mut self, session: &Session) -> Result<Self> {
         let route = self.route();
-        let (api, table) = match &route[..] {
-            [now, api, table, ..] if now == "now" && (api == "table" || api == "stats") => (api, table_name(table)?),
+        let table = match &route[..] {
+            [now, api, table, ..] if now == "now" && api == "table" => table_name(table)?,
+            [now, api, ..] if now == "now" && api == "stats" => {
+                let why = "The Aggregate API also counts rows that you may not read. Use the tool aggregate.";
+                return Err(Code::Disabled.error(why));
+            }
             _ if self.parameters.iter().any(|(_, value)| value.to_lowercase().contains("javascript:")) => {
-                return Err(Error::invalid("A javascript: value is allowed only in a Table or Aggregate API query."));
+                return Err(Error::invalid("A javascript: value is allowed only in a Table API query."));
             }
             _ => return Ok(self),
         };
@@ -106,20 +113,13 @@ impl RestCall {
         for (name, value) in &mut self.parameters {
             if name == "sysparm_query" {
                 *value = query::check(session, table, Query::parse(value)?).await?.encode()?;
-            } else if name.ends_with("_fields") || name == "sysparm_group_by" {
+            } else if name.ends_with("_fields") {
                 for typed in value.split(',').filter(|typed| !typed.trim().is_empty()) {
                     let (field, column) = schema::column(session, table, typed).await?;
-                    if api == "stats"
-                        && (column.kind == Type::Secret || secrets::is_secret_name(&field) || table == "sys_properties")
-                    {
-                        return Err(
-                            Code::Disabled.error(format!("{field} may hold a secret, and cannot be aggregated."))
-                        );
-                    }
                     self.secret_fields.extend((column.kind == Type::Secret).then_some(field));
                 }
                 // A property's type says whether its value is a secret.
-                value.push_str(if table == "sys_properties" && api == "table" { ",name,type" } else { "" });
+                value.push_str(if table == "sys_properties" { ",name,type" } else { "" });
             } else if value.to_lowercase().contains("javascript:") || !name.starts_with("sysparm_") {
                 return Err(Error::invalid(format!(
                     "Put the condition on {} in sysparm_query, where it can be checked.",
@@ -128,6 +128,26 @@ impl RestCall {
             }
         }
         Ok(self)
+    }
+
+    /// The offset and the limit of a GET that lists a table. A window too deep to read from the start has none.
+    pub fn list_window(&self) -> Option<(usize, usize)> {
+        let number = |wanted: &str, default: usize| match self.parameters.iter().find(|(name, _)| name == wanted) {
+            Some((_, value)) => value.parse::<u32>().ok().map(|number| number as usize),
+            None => Some(default),
+        };
+        let is_list = matches!(&self.route()[..], [now, api, _] if now == "now" && api == "table");
+        let window = number("sysparm_offset", 0).zip(number("sysparm_limit", MOST_ROWS));
+        window.filter(|(offset, limit)| is_list && offset + limit <= MOST_ROWS)
+    }
+
+    /// The same list from its first row.
+    pub fn with_window(&self, rows: usize) -> Self {
+        let mut call = self.clone();
+        call.parameters
+            .retain(|(name, _)| !["sysparm_offset", "sysparm_limit", "sysparm_no_count"].contains(&name.as_str()));
+        call.parameters.push(("sysparm_limit".into(), rows.to_string()));
+        call
     }
 
     /// Written anew from its parts, so that what is sent is what was checked.

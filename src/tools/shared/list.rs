@@ -1,20 +1,19 @@
-//! Listing records: the caller's filters, checked; one page; and a cursor for the next.
+//! Listing records: the caller's filters, checked; and one page of what they match.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use servicenow::error::Result;
 use servicenow::query::{self, Op, Query, Term};
-use servicenow::read::{self, Cursor, Position, Row, Select};
+use servicenow::read::{self, Rest, Row, Select};
 use servicenow::session::Session;
 use servicenow::text::same;
 
 use crate::Object;
-use crate::present::{Gaps, Layout};
+use crate::present::{Gaps, Layout, Page};
+use crate::tools::Context;
 
 const DEFAULT_LIMIT: usize = 10;
-/// A page ends early rather than let the result pass its size limit.
-const PAGE_BYTES: usize = 44_000;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct ListArgs {
@@ -29,8 +28,6 @@ pub struct ListArgs {
     /// Default 10
     #[schemars(range(min = 1, max = 200))]
     pub limit: Option<usize>,
-    /// next_cursor of the last page
-    pub cursor: Option<String>,
 }
 
 /// Named arguments as query terms, still in the caller's words.
@@ -106,59 +103,18 @@ pub fn is_open(states: &[String]) -> bool {
     matches!(states, [only] if same(only, "open"))
 }
 
-/// One page of a listing, and the way to the next.
-pub struct Paging {
-    cursor: Option<Cursor>,
-    limit: usize,
+/// Up to `limit` rows from where the call's cursor stands.
+pub async fn page_of(cx: &Context, select: &Select, limit: usize) -> Result<read::Page> {
+    read::page(cx, select, cx.cursor.position(), limit).await
 }
 
-impl Paging {
-    /// Call this before reading any relative time, since a cursor fixes the moment that they count from.
-    pub fn begin(session: &Session, cursor: Option<&str>, limit: usize) -> Result<Self> {
-        let cursor: Option<Cursor> = cursor.map(str::parse).transpose()?;
-        cursor.iter().for_each(|cursor| session.rewind(cursor.now));
-        Ok(Self { cursor, limit })
+/// Like [`page_of`] for a caller's filters, which the instance may answer with no rows where it means to refuse them.
+pub async fn confirmed_page_of(cx: &Context, select: &Select, limit: usize) -> Result<read::Page> {
+    let page = page_of(cx, select, limit).await?;
+    if cx.cursor.is_at_start() && page.rows.is_empty() && page.rest == Rest::Nothing {
+        Box::pin(read::confirm_empty(cx, &select.table, &select.query)).await?;
     }
-
-    /// For records that take further reads to show: the rows, and a page whose `records` are still to be filled in.
-    pub async fn rows(self, session: &Session, select: &Select) -> Result<(Vec<Row>, Object)> {
-        let mut rows = Vec::new();
-        let keep = |row: &Row| {
-            rows.push(row.clone());
-            Object::new()
-        };
-        let page = self.read(session, select, "records", keep).await?;
-        Ok((rows, page))
-    }
-
-    /// Puts the page under `key`, followed by `has_more` and `next_cursor`.
-    pub async fn read(
-        self,
-        session: &Session,
-        select: &Select,
-        key: &str,
-        mut show: impl FnMut(&Row) -> Object + Send,
-    ) -> Result<Object> {
-        let start = self.cursor.map_or(Ok(Position::default()), |cursor| cursor.position(select))?;
-        let (mut records, mut bytes) = (Vec::<Value>::new(), 0);
-        let take = |row: Row| {
-            let record = Value::Object(show(&row));
-            bytes += crate::present::json_len(&record);
-            let fits = bytes <= PAGE_BYTES || records.is_empty();
-            records.extend(fits.then_some(record));
-            fits
-        };
-        let rest = read::page(session, select, start, self.limit, take).await?;
-        if rest.hidden {
-            session.note(format!("Some matching {key} are hidden from this user."));
-        }
-        let next = rest.next;
-        let mut page = Object::from_iter([(key.into(), records.into()), ("has_more".into(), next.is_some().into())]);
-        if let Some(next) = next {
-            page.insert("next_cursor".into(), Cursor::new(select, session.now(), next)?.to_string().into());
-        }
-        Ok(page)
-    }
+    Ok(page)
 }
 
 /// What one list tool adds to the shared arguments.
@@ -172,35 +128,34 @@ pub struct Listing<'a> {
 }
 
 impl Listing<'_> {
-    pub async fn run(self, session: &Session, args: ListArgs) -> Result<Value> {
-        self.run_with(session, args, |layout| layout, &[], |_, _| {}).await
+    pub async fn run(self, cx: &Context, args: ListArgs) -> Result<Page> {
+        self.run_with(cx, args, |layout| layout, &[], |_, _| {}).await
     }
 
     /// `adapt` changes how fields are shown, and `decorate` adds to each record from the `extra` fields.
     pub async fn run_with(
         self,
-        session: &Session,
+        cx: &Context,
         args: ListArgs,
         adapt: impl FnOnce(Layout) -> Layout + Send,
         extra: &[&str],
         decorate: impl Fn(&Row, &mut Object) + Send + Sync,
-    ) -> Result<Value> {
-        let paging = Paging::begin(session, args.cursor.as_deref(), args.limit.unwrap_or(DEFAULT_LIMIT))?;
+    ) -> Result<Page> {
         let table = self.table;
         // Boxed, so that its state is not held for as long as the instance takes to answer.
-        let (query, layout) = Box::pin(self.prepare(session, &args)).await?;
-        let (identity, layout, mut gaps) = (session.identity().await?, adapt(layout), Gaps::default());
+        let (query, layout) = Box::pin(self.prepare(cx, &args)).await?;
+        let layout = adapt(layout);
         let select = layout.select(table, query).also(extra.iter().copied());
+        let found = confirmed_page_of(cx, &select, args.limit.unwrap_or(DEFAULT_LIMIT)).await?;
+        let identity = cx.identity().await?;
+        let mut gaps = Gaps::default();
         let show = |row: &Row| {
             let mut record = layout.listed(row, &identity.clock, &mut gaps);
             decorate(row, &mut record);
-            record
+            Value::Object(record)
         };
-        let page = paging.read(session, &select, "records", show).await?;
-        if args.cursor.is_none() && page["has_more"] == false && page["records"].as_array().is_some_and(Vec::is_empty) {
-            Box::pin(read::confirm_empty(session, table, &select.query)).await?;
-        }
-        Ok(gaps.close(page))
+        let records = found.rows.iter().map(show).collect();
+        Ok(Page::of_rows("records", found, records).missing(gaps))
     }
 
     /// The checked query, and the fields to show.

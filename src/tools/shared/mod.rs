@@ -12,7 +12,7 @@ use servicenow::write::job::State;
 
 pub use self::classes::classes_of;
 pub use self::get::{GetArgs, Got, get};
-pub use self::list::{Filters, ListArgs, Listing, Paging, is_open};
+pub use self::list::{Filters, ListArgs, Listing, confirmed_page_of, is_open, page_of};
 pub use self::preview::sketch;
 pub use self::write::{insert_plan, prepare_update, update_plan};
 

@@ -6,16 +6,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use servicenow::error::{Error, Result};
-use servicenow::read::{self, Group, Measure, Select};
+use servicenow::read::{self, Counting, Group, Measure};
 use servicenow::schema::{self, Type};
 use servicenow::session::Session;
 use servicenow::text::quoted;
 use servicenow::value::clock::{self, Clock};
 
 use crate::Object;
-use crate::present::Gaps;
+use crate::present::{Gaps, Page};
 use crate::tools::shared::Filters;
-use crate::tools::{Context, Tool};
+use crate::tools::{Context, Output, Tool};
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -41,7 +41,7 @@ struct Args {
 
 pub fn aggregate() -> Tool {
     let text = "Count the records of any table, and sum, average or find the least and greatest of fields, by group.";
-    Tool::read("aggregate", text, run)
+    Tool::read("aggregate", text, run).paged()
 }
 
 /// A condition on groups. It is applied here, so the instance cannot drop it.
@@ -52,7 +52,7 @@ struct Having {
     value: f64,
 }
 
-async fn run(cx: Context, args: Args) -> Result<Value> {
+async fn run(cx: Context, args: Args) -> Result<Output> {
     let table = schema::table_named(&cx, &args.table).await?;
     let (query, group_by) = futures::try_join!(
         Filters::default().checked(&cx, &table, args.text.as_deref(), args.query.as_deref()),
@@ -69,45 +69,24 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         conditions.push(having(&cx, &table, typed, &mut measures).await?);
     }
 
-    let select = Select::new(&table, query, &group_by).also(measures.iter().map(|measure| &measure.field));
-    let stats = async {
-        // Measures come without labels, so those need a request of their own.
-        let labelled = async {
-            if measures.is_empty() || group_by.is_empty() {
-                Ok(Vec::new())
-            } else {
-                read::stats(&cx, &table, &select.query, &group_by, &[]).await
-            }
-        };
-        let (mut groups, labelled) =
-            futures::try_join!(read::stats(&cx, &table, &select.query, &group_by, &measures), labelled)?;
-        let values = |group: &Group| group.keys.iter().map(|key| key.value.clone()).collect::<Vec<_>>();
-        let mut labels: std::collections::HashMap<_, _> =
-            labelled.into_iter().map(|group| (values(&group), group.keys)).collect();
-        for group in &mut groups {
-            group.keys = labels.remove(&values(group)).unwrap_or_else(|| group.keys.clone());
-        }
-        Ok(groups)
-    };
-    let (sample, stats) = futures::join!(read::sample(&cx, &select), stats);
-    let (mut groups, counted) = read::trust_or_tally(&cx, &select, &group_by, &measures, sample?, stats).await?;
+    let counting = Counting { table: &table, query, group_by: &group_by, measures: &measures, periods: None };
+    let (counts, identity) = futures::try_join!(read::count(&cx, &counting), cx.identity())?;
+    let mut gaps = Gaps::default();
+    let counted = super::describe(&counts, &mut gaps);
 
+    let mut groups = counts.groups;
     let total: u64 = groups.iter().map(|group| group.count).sum();
+    let mut result = Object::from_iter([("count".into(), total.into())]);
     groups.retain(|group| conditions.iter().all(|condition| condition.holds(group)));
     groups.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.keys.cmp(&b.keys)));
-    let (identity, limit, mut gaps) = (cx.identity().await?, args.limit.unwrap_or(50), Gaps::default());
-    if groups.len() > limit {
-        gaps.add("groups", format!("only the largest {limit} of {}; raise limit or use having", groups.len()));
-    }
-    let mut shown = groups.iter().take(limit).map(|group| show(group, &group_by, &measures, &identity.clock));
-    let mut result = Object::from_iter([("count".into(), total.into())]);
+    let shown = |group: &Group| show(group, &group_by, &measures, &identity.clock);
     if group_by.is_empty() {
-        result.extend(shown.next().unwrap_or_default());
-    } else {
-        result.insert("groups".into(), shown.collect());
+        result.extend(groups.first().map(shown).unwrap_or_default());
+        result.extend(counted);
+        return Ok(gaps.close(result).into());
     }
-    super::describe(&counted, &mut result, &mut gaps);
-    Ok(gaps.close(result))
+    let page = Page::of_items("groups", &cx.cursor, &groups, args.limit.unwrap_or(50), shown);
+    Ok(page.preceded_by(result).followed_by(counted).missing(gaps).into())
 }
 
 /// Adds a measure, and gives its position. The least or greatest text would quote a row that may be hidden.

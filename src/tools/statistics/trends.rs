@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
-use servicenow::query::{Op, Term};
-use servicenow::read::{self, Counted, Group, Key, Select};
+use servicenow::query::{Op, Query, Term};
+use servicenow::read::{self, Counting, Key, Select};
+use servicenow::schema::{self, Type};
 use servicenow::session::Session;
-use servicenow::value::{self, clock};
+use servicenow::value;
 
 use crate::Object;
 use crate::present::{Gaps, object};
@@ -18,8 +19,8 @@ use crate::tools::{Context, Tool};
 
 const MOST_PERIODS: usize = 120;
 const MOST_GROUPS: usize = 10;
-/// Up to this many incidents, one request groups them by their very second. Beyond, each period gets a request.
-const MOST_BY_SECOND: u64 = 5_000;
+/// A filter on one of these asks what is in some state now, however long ago it was opened.
+const STATES: [&str; 4] = ["state", "incident_state", "active", "hold_reason"];
 const OPENED: &str = "opened_at";
 
 #[derive(Deserialize, JsonSchema, Clone, Copy)]
@@ -44,7 +45,8 @@ struct Args {
 }
 
 pub fn get_incident_trends() -> Tool {
-    let text = "Counts of incidents opened per period (default: the last 14 days), optionally by a field, with the change from the period before.";
+    let text = "Counts of incidents opened per period, optionally by a field, with the change from the period before. \
+        Default: the last 14 days, or any age if filtered by state or time.";
     Tool::read("get_incident_trends", text, run)
 }
 
@@ -83,32 +85,79 @@ async fn run(cx: Context, mut args: Args) -> Result<Value> {
     let time = |name: &str, typed: Option<String>| {
         typed.map(|typed| value::read_time(&cx, &identity, &typed).map_err(|error| error.about(name))).transpose()
     };
-    let (from, to) =
-        (time("opened_after", after)?.map(|when| when.first), time("opened_before", before)?.map(|when| when.first));
-    let to = to.unwrap_or(Timestamp::MAX).min(cx.now() + 1.second());
-    let interval = args.interval.unwrap_or(match from.map_or(0, |from| to.duration_since(from).as_hours() / 24) {
-        ..=45 => Interval::Day,
-        46..=200 => Interval::Week,
-        _ => Interval::Month,
-    });
+    let after = time("opened_after", after)?.map(|when| when.first);
+    let before = time("opened_before", before)?.map(|when| when.first);
+    let to = before.unwrap_or(Timestamp::MAX).min(cx.now() + 1.second());
+    let is_of_any_age = after.is_none() && (before.is_some() || filters_by_state_or_time(&cx, &query).await?);
+    let oldest = if is_of_any_age { oldest(&cx, &query, to).await? } else { None };
+    let interval =
+        args.interval.unwrap_or(match after.or(oldest).map_or(0, |from| to.duration_since(from).as_hours() / 24) {
+            ..=45 => Interval::Day,
+            46..=200 => Interval::Week,
+            _ => Interval::Month,
+        });
     let local = |at: Timestamp| at.to_zoned_datetime(identity.clock.zone.clone());
-    let default_from =
-        || interval.start(&local(to - 1.second()), if matches!(interval, Interval::Day) { -13 } else { -11 });
-    let from = from.map_or_else(|| default_from().map(|start| start.timestamp()), Ok)?;
-    let mut periods = periods(interval, &local(from), to)?;
+    let start_of_last = |periods: usize| interval.start(&local(to - 1.second()), 1 - periods as i32);
+    let from = match (after, oldest) {
+        (Some(after), _) => local(after),
+        (None, Some(oldest)) => interval.start(&local(oldest), 0)?.max(start_of_last(MOST_PERIODS)?),
+        (None, None) => start_of_last(if matches!(interval, Interval::Day) { 14 } else { 12 })?,
+    };
+    let mut periods = periods(interval, &from, to)?;
+    if let Some(oldest) = oldest.filter(|oldest| *oldest < periods[0].from) {
+        cx.note(format!("The first period holds everything up to {}.", identity.clock.iso(periods[0].to)));
+        periods[0].label = local(oldest).date().to_string();
+        periods[0].from = oldest;
+        periods[0].partial = true;
+    }
+    if after.is_none() && !is_of_any_age {
+        cx.note("Incidents opened before from are not counted. Give opened_after to go further back.".into());
+    }
 
-    let select = Select::new("incident", query, &group_by).also([OPENED]);
-    let counted = count(&cx, &select, &group_by, &mut periods).await?;
+    let spans: Vec<_> = periods.iter().map(|period| period.from..period.to).collect();
+    let counting =
+        Counting { table: "incident", query, group_by: &group_by, measures: &[], periods: Some((OPENED, &spans)) };
+    let counts = read::count(&cx, &counting).await?;
+    for group in counts.groups.iter().filter(|group| group.count > 0) {
+        *periods[group.period].counts.entry(group.keys.first().cloned().unwrap_or_default()).or_default() +=
+            group.count;
+    }
     let mut result = object([
         ("interval", interval.name().into()),
         ("group_by", group_by.first().cloned().into()),
-        ("from", identity.clock.iso(from).into()),
+        ("from", identity.clock.iso(periods[0].from).into()),
         ("to", identity.clock.iso(to).into()),
     ]);
-    result.extend(report(&periods, !group_by.is_empty()));
     let mut gaps = Gaps::default();
-    super::describe(&counted, &mut result, &mut gaps);
+    result.extend(report(&periods, !group_by.is_empty(), &mut gaps));
+    result.extend(super::describe(&counts, &mut gaps));
     Ok(gaps.close(result))
+}
+
+/// Such a question is not about a recent period, and a default one would hide part of its answer.
+async fn filters_by_state_or_time(session: &Session, query: &Query) -> Result<bool> {
+    if query.terms().next().is_none() {
+        return Ok(false);
+    }
+    let schema = schema::of(session, "incident").await?;
+    let is_time =
+        |field: &str| schema.get(field).is_some_and(|column| matches!(column.kind, Type::DateTime | Type::Date));
+    let names_one = |field: &str| field == "number" || field == "sys_id";
+    Ok(query
+        .terms()
+        .any(|term| STATES.contains(&term.field.as_str()) || is_time(&term.field) || names_one(&term.field)))
+}
+
+/// When the oldest matching incident was opened.
+async fn oldest(session: &Session, query: &Query, before: Timestamp) -> Result<Option<Timestamp>> {
+    let mut query = query.clone().and(Term::not_empty(OPENED)).and(Term::time(OPENED, Op::Lt, before));
+    query.order.clear();
+    let found = read::rows(session, Select::new("incident", query.oldest_first(OPENED), [OPENED]), 1).await?;
+    match found.rows.first().and_then(|row| row.time(OPENED)) {
+        // It lies somewhere behind thousands of hidden ones.
+        None if found.capped => Ok(Some(Timestamp::UNIX_EPOCH)),
+        oldest => Ok(oldest),
+    }
 }
 
 fn periods(interval: Interval, from: &ZonedDateTime, to: Timestamp) -> Result<Vec<Period>> {
@@ -136,49 +185,18 @@ fn periods(interval: Interval, from: &ZonedDateTime, to: Timestamp) -> Result<Ve
     Ok(periods)
 }
 
-/// Fills in each period's counts.
-async fn count(session: &Session, select: &Select, group_by: &[String], periods: &mut [Period]) -> Result<Counted> {
-    let within = |from: Timestamp, to: Timestamp| {
-        select.query.clone().and(Term::time(OPENED, Op::Ge, from)).and(Term::time(OPENED, Op::Lt, to))
-    };
-    let whole = Select { query: within(periods[0].from, periods[periods.len() - 1].to), ..select.clone() };
-    let by_second: Vec<_> = [OPENED.to_owned()].into_iter().chain(group_by.iter().cloned()).collect();
-
-    let sample = read::sample(session, &whole).await?;
-    let stats = async {
-        if sample.shows_hidden {
-            return Ok(Vec::new());
-        }
-        if sample.total.is_some_and(|total| total <= MOST_BY_SECOND) {
-            return read::stats(session, "incident", &whole.query, &by_second, &[]).await;
-        }
-        let one = async |period: &Period| {
-            let start = Key { value: clock::to_stored(period.from), label: String::new() };
-            let mut groups = read::stats(session, "incident", &within(period.from, period.to), group_by, &[]).await?;
-            groups.iter_mut().for_each(|group| group.keys.insert(0, start.clone()));
-            Ok::<_, Error>(groups)
-        };
-        Ok(futures::future::try_join_all(periods.iter().map(one)).await?.concat())
-    };
-    let stats = stats.await;
-    let (groups, counted) = read::trust_or_tally(session, &whole, &by_second, &[], sample, stats).await?;
-
-    for Group { mut keys, count, .. } in groups.into_iter().filter(|group| group.count > 0) {
-        let at = keys.first().and_then(|key| clock::stored(&key.value));
-        let period = at.and_then(|at| periods.iter_mut().find(|period| (period.from..period.to).contains(&at)));
-        let period =
-            period.ok_or_else(|| Code::QueryIgnored.error("The instance counted incidents outside the period."))?;
-        *period.counts.entry(keys.drain(1..).next().unwrap_or_default()).or_default() += count;
-    }
-    Ok(counted)
-}
-
-fn report(periods: &[Period], grouped: bool) -> Object {
+fn report(periods: &[Period], grouped: bool, gaps: &mut Gaps) -> Object {
     let mut totals: IndexMap<&Key, u64> = IndexMap::new();
     for (key, count) in periods.iter().flat_map(|period| &period.counts) {
         *totals.entry(key).or_default() += count;
     }
     totals.sort_by(|a_key, a, b_key, b| b.cmp(a).then(a_key.cmp(b_key)));
+    if totals.len() > MOST_GROUPS {
+        gaps.add(
+            "groups",
+            format!("the largest {MOST_GROUPS} of {} are named, and the rest are (other)", totals.len()),
+        );
+    }
     let name = |key: &Key| match totals.get_index_of(key) {
         Some(rank) if rank >= MOST_GROUPS => "(other)".into(),
         _ if key.value.is_empty() => "(empty)".into(),

@@ -15,7 +15,7 @@ use super::kinds::{Kind, TICKET_TABLES};
 use super::parts::{APPROVALS, Attached, NumberArgs, TicketFilters};
 use super::request::service_request;
 use crate::Object;
-use crate::present::Layout;
+use crate::present::{Layout, Page};
 use crate::tools::changes::api::next_states;
 use crate::tools::shared::prepare_update;
 use crate::tools::shared::{ListArgs, Listing, get, update_plan};
@@ -68,7 +68,7 @@ pub fn get_ticket() -> Tool {
             }
             let mut got = get(&cx, table, &args.number, Kind::of(table).full(), &args.get).await?;
             let beside = match table {
-                _ if !args.get.wants_all() || table == "incident" => Object::new(),
+                _ if !args.get.wants_all(&cx) || table == "incident" => Object::new(),
                 "change_request" => got.change_parts(&cx).await?,
                 "problem" => got.attached(&cx, &[&INCIDENTS_OF_PROBLEM]).await?,
                 _ => got.attached(&cx, &[&APPROVALS]).await?,
@@ -78,6 +78,7 @@ pub fn get_ticket() -> Tool {
         .await
     }
     Tool::read("get_ticket", "Any ticket or task by number, with its notes and what belongs to it.", run)
+        .reads_on()
         .about(TICKET_TABLES)
 }
 
@@ -92,7 +93,7 @@ pub fn list_tickets() -> Tool {
         #[serde(flatten)]
         list: ListArgs,
     }
-    async fn run(cx: Context, args: Args) -> Result<Value> {
+    async fn run(cx: Context, args: Args) -> Result<Page> {
         let table = Kind::table_named(&cx, args.kind.as_deref().unwrap_or("task")).await?;
         if table == "task" && args.ticket.names_states() {
             return Err(Error::invalid("Each kind of ticket has its own states. Give kind, or use state open."));
@@ -100,7 +101,7 @@ pub fn list_tickets() -> Tool {
         let listing = Kind::of(&table).listing(args.ticket.filters(&table).is("cmdb_ci", args.ci));
         Listing { table: &table, ..listing }.run(&cx, args.list).await
     }
-    Tool::read("list_tickets", "Tickets and tasks of any kind, newest first.", run).about(TICKET_TABLES)
+    Tool::read("list_tickets", "Tickets and tasks of any kind, newest first.", run).paged().about(TICKET_TABLES)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ use super::kinds::{CHANGE, INCIDENT, ITEM};
 use super::parts::{NumberArgs, TicketFilters};
 use super::request::service_request;
 use crate::Object;
+use crate::present::Page;
 use crate::tools::shared::{Filters, ListArgs, get};
 use crate::tools::{Context, Tool};
 
@@ -17,17 +18,17 @@ pub fn get_incident() -> Tool {
     async fn run(cx: Context, NumberArgs { number, get: args }: NumberArgs) -> Result<Value> {
         Ok(get(&cx, INCIDENT.table, &number, INCIDENT.full(), &args).await?.finish(Object::new()))
     }
-    Tool::read("get_incident", "One incident, with its work notes and comments.", run).about(&["incident"])
+    Tool::read("get_incident", "One incident, with its work notes and comments.", run).reads_on().about(&["incident"])
 }
 
 pub fn get_change_request() -> Tool {
     async fn run(cx: Context, NumberArgs { number, get: args }: NumberArgs) -> Result<Value> {
         let mut got = get(&cx, CHANGE.table, &number, CHANGE.full(), &args).await?;
-        let beside = if args.wants_all() { got.change_parts(&cx).await? } else { Object::new() };
+        let beside = if args.wants_all(&cx) { got.change_parts(&cx).await? } else { Object::new() };
         Ok(got.finish(beside))
     }
     let text = "One change request, with its plans, affected CIs, tasks and approvals.";
-    Tool::read("get_change_request", text, run).about(&["change_request"])
+    Tool::read("get_change_request", text, run).reads_on().about(&["change_request"])
 }
 
 pub fn get_service_request() -> Tool {
@@ -36,7 +37,7 @@ pub fn get_service_request() -> Tool {
     async fn run(cx: Context, args: NumberArgs) -> Result<Value> {
         service_request(&cx, &args).await
     }
-    Tool::read("get_service_request", text, run).about(&["sc_request", "sc_req_item"])
+    Tool::read("get_service_request", text, run).reads_on().about(&["sc_request", "sc_req_item"])
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -73,11 +74,11 @@ pub fn list_incidents() -> Tool {
         #[serde(flatten)]
         list: ListArgs,
     }
-    async fn run(cx: Context, args: Args) -> Result<Value> {
+    async fn run(cx: Context, args: Args) -> Result<Page> {
         INCIDENT.listing(args.filters.filters()).run(&cx, args.list).await
     }
     let text = "Incidents, newest first. Give people, groups and CIs by name. active includes resolved ones; state open does not.";
-    Tool::read("list_incidents", text, run).about(&["incident"])
+    Tool::read("list_incidents", text, run).paged().about(&["incident"])
 }
 
 pub fn list_change_requests() -> Tool {
@@ -96,13 +97,13 @@ pub fn list_change_requests() -> Tool {
         #[serde(flatten)]
         list: ListArgs,
     }
-    async fn run(cx: Context, args: Args) -> Result<Value> {
+    async fn run(cx: Context, args: Args) -> Result<Page> {
         let filters = args.ticket.filters(CHANGE.table).is("cmdb_ci", args.ci).is("type", args.r#type);
         let filters =
             filters.compare("start_date", Op::Ge, args.starts_after).compare("start_date", Op::Lt, args.starts_before);
         CHANGE.listing(filters).run(&cx, args.list).await
     }
-    Tool::read("list_change_requests", "Change requests, newest first.", run).about(&["change_request"])
+    Tool::read("list_change_requests", "Change requests, newest first.", run).paged().about(&["change_request"])
 }
 
 pub fn list_service_requests() -> Tool {
@@ -115,10 +116,11 @@ pub fn list_service_requests() -> Tool {
         #[serde(flatten)]
         list: ListArgs,
     }
-    async fn run(cx: Context, args: Args) -> Result<Value> {
+    async fn run(cx: Context, args: Args) -> Result<Page> {
         let filters = args.ticket.filters(ITEM.table).is("requested_for", args.requested_for);
         ITEM.listing(filters).run(&cx, args.list).await
     }
     Tool::read("list_service_requests", "Requested catalog items (RITM) with their REQ, newest first.", run)
+        .paged()
         .about(&["sc_req_item"])
 }

@@ -67,6 +67,10 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         gaps.absorb(name, missing);
         beside.insert(name.into(), records.into());
     }
-    beside.extend(object([("articles", gaps.part("articles", articles)?.into()), ("assumed_spread", assumed)]));
+    if let Some((articles, missing)) = gaps.part("articles", articles)? {
+        gaps.absorb("articles", missing);
+        beside.extend(object([("articles", articles.into())]));
+    }
+    beside.extend(object([("assumed_spread", assumed)]));
     Ok(got.finish(beside))
 }

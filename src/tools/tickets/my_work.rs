@@ -47,6 +47,7 @@ async fn run(cx: Context, _: Nothing) -> Result<Value> {
         raised("sc_req_item", "requested_for"),
     );
     let groups = gaps.rows("my_groups", groups, "only 100 groups were looked at")?;
+    gaps.withheld("my_groups", &groups, &["group"]);
     let mut assigned = gaps.rows("assigned_to_me", assigned, MORE)?;
     let approvals = gaps.rows("approvals", approvals, "use list_approvals for the rest")?;
     let mut raised = [gaps.rows("my_tickets", incidents, MORE)?, gaps.rows("my_tickets", items, MORE)?].concat();
@@ -55,7 +56,7 @@ async fn run(cx: Context, _: Nothing) -> Result<Value> {
     // Somebody with no group and no assigned ticket has no SLAs to keep, and may not read them.
     let (mut queued, mut slas) = (Vec::new(), Vec::new());
     if !groups.is_empty() || !assigned.is_empty() {
-        let ids = || groups.iter().map(|row| row.value("group"));
+        let ids = || groups.iter().map(|row| row.value("group")).filter(|id| !id.is_empty());
         let not_mine = [Term::empty("assigned_to"), Term::new("assigned_to", Op::Ne, me)];
         let in_queue = urgent_first().and(Term::one_of("assignment_group", ids())).and_any(not_mine);
         let running = Query::from(Term::eq("stage", "in_progress")).and(Term::eq("has_breached", "false"));

@@ -91,7 +91,11 @@ impl Attached {
     }
 
     pub fn rows(&self, outcome: Result<Rows>, gaps: &mut Gaps) -> Result<Vec<Row>> {
-        gaps.rows(self.name, outcome, "open the record's url for the rest")
+        let rows = gaps.rows(self.name, outcome, "open the record's url for the rest")?;
+        if self.fields.len() == 1 {
+            gaps.withheld(self.name, &rows, self.fields);
+        }
+        Ok(rows)
     }
 
     /// The rows that belong to `owner`, as a result shows them.
@@ -99,7 +103,7 @@ impl Attached {
         let (identity, layout) = (session.identity().await?, self.layout());
         let own = rows.iter().filter(|row| row.value(self.owner) == owner);
         Ok(match self.fields {
-            [only] => own.map(|row| row.label(only)).collect(),
+            [only] => own.filter_map(|row| Some(row.get(only)?.label())).collect(),
             _ => own.map(|row| layout.listed(row, &identity.clock, gaps)).collect(),
         })
     }
@@ -112,6 +116,9 @@ impl Attached {
 impl Got {
     /// Reads these side by side, for this record.
     pub async fn attached(&mut self, session: &Session, parts: &[&Attached]) -> Result<Object> {
+        for part in parts {
+            self.note_limited_view(part);
+        }
         let id = [self.row.sys_id()];
         let outcomes = futures::future::join_all(parts.iter().map(|part| part.read(session, &id))).await;
         let mut beside = Object::new();
@@ -120,6 +127,14 @@ impl Got {
             beside.extend(object([(part.name, part.show(session, &rows, id[0], &mut self.gaps).await?)]));
         }
         Ok(beside)
+    }
+
+    /// Somebody who may not read a ticket's work notes sees few of the rows that hang on it. Saying so for every such
+    /// ticket keeps an absent part from passing for an empty one, and tells nothing of whether there are any.
+    pub fn note_limited_view(&mut self, part: &Attached) {
+        if self.row.is_withheld("work_notes") {
+            self.gaps.add(part.name, "only those that this user may read");
+        }
     }
 
     pub async fn change_parts(&mut self, session: &Session) -> Result<Object> {

@@ -10,18 +10,20 @@ use super::kinds::{ITEM, REQUEST, TASK};
 use super::parts::{APPROVALS, CATALOG_TASKS, NumberArgs};
 use crate::Object;
 use crate::present::{Layout, object};
+use crate::tools::Context;
 use crate::tools::catalog::variables::variables;
 use crate::tools::shared::{Got, get};
 
 const MOST_ITEMS: usize = 50;
 
-pub async fn service_request(cx: &Session, NumberArgs { number, get: args }: &NumberArgs) -> Result<Value> {
+pub async fn service_request(cx: &Context, NumberArgs { number, get: args }: &NumberArgs) -> Result<Value> {
     // Prefixes are each site's own choice, so the number does not say which table it is in.
     let locator = read::locator(cx, number)?;
     let task = TASK.full().and(Layout::standard("sc_task", &["request_item", "request"]));
     let kinds = [(REQUEST.table, REQUEST.full()), (ITEM.table, ITEM.full()), ("sc_task", task)];
     let look = async |(table, default): &(&str, Layout)| {
-        let layout = if args.wants_all() { args.layout(cx, table, default.clone()).await? } else { Layout::default() };
+        let layout =
+            if args.wants_all(cx) { args.layout(cx, table, default.clone()).await? } else { Layout::default() };
         Ok((read::rows(cx, layout.select(table, locator.term("number")), 2).await?.rows, layout))
     };
     let (found, items) = futures::join!(futures::future::join_all(kinds.iter().map(look)), items_of(cx, &locator));
@@ -40,7 +42,7 @@ pub async fn service_request(cx: &Session, NumberArgs { number, get: args }: &Nu
         read::find(cx, table, number, &[]).await?;
         return Err(Code::MultipleMatches.error("Several records have this number. Give a sys_id or a link."));
     };
-    if !args.wants_all() {
+    if !args.wants_all(cx) {
         return Ok(get(cx, table, row.sys_id(), layout, args).await?.finish(Object::new()));
     }
     let mut got = args.show(cx, table, &layout, row).await?;
@@ -86,6 +88,7 @@ async fn items_of(session: &Session, request: &Locator) -> Result<servicenow::re
 
 /// The variables, tasks and approvals of each item, and last the approvals of the record itself.
 async fn details(session: &Session, items: &[&str], got: &mut Got) -> Result<Vec<Object>> {
+    got.note_limited_view(&APPROVALS);
     let mut owners = items.to_vec();
     owners.push(got.row.sys_id());
     let (variables, tasks, approvals) =

@@ -91,7 +91,10 @@ pub async fn similar(session: &Session, subject: &Row, text: &str, limit: usize)
     }
     let (mut gaps, mut candidates) = (Gaps::default(), IndexMap::new());
     for ((name, _), outcome) in sources.iter().zip(outcomes) {
-        let rows = gaps.part(name, outcome)?.unwrap_or_default().rows;
+        let read::Rows { rows, capped, .. } = gaps.part(name, outcome)?.unwrap_or_default();
+        if capped {
+            gaps.add("candidates", format!("only {CANDIDATES_PER_SOURCE} from each way of searching were ranked"));
+        }
         candidates.extend(rows.into_iter().map(|row| (row.sys_id().to_owned(), row)));
     }
     candidates.shift_remove(subject.sys_id());

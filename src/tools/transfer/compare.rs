@@ -13,8 +13,7 @@ use servicenow::text::brief;
 
 use super::{comparable, masked, shared_fields};
 use crate::Object;
-use crate::present::diff;
-use crate::present::{Gaps, json_len, lean};
+use crate::present::{Gaps, MAX_RESULT_BYTES, Page, diff, json_len, lean, object};
 use crate::tools::Progress;
 use crate::tools::shared::subject::first_of;
 
@@ -24,7 +23,8 @@ const PAGE_OF_CODE: usize = 200;
 /// A wide table gets shorter pages, so that memory does not grow with its width.
 const VALUES_PER_PAGE: usize = 50_000;
 const VALUE_BYTES: usize = 1_500;
-const RESULT_BYTES: usize = 40_000;
+/// Once the differences found take this much, one more might not fit, and comparing further would be in vain.
+const ENOUGH_BYTES: usize = MAX_RESULT_BYTES * 4 / 5;
 const NAMES: [&str; 4] = ["number", "name", "user_name", "sys_name"];
 
 pub struct Comparison<'a> {
@@ -36,7 +36,7 @@ pub struct Comparison<'a> {
     pub fields: &'a [String],
     pub limit: usize,
     /// The sys_id after which to go on.
-    pub cursor: Option<&'a str>,
+    pub after: Option<&'a str>,
 }
 
 struct Side<'a> {
@@ -50,18 +50,16 @@ impl Side<'_> {
     /// Reads on, unless there is a row at hand or none left.
     async fn fill(&mut self, page: usize) -> Result<()> {
         while let Some(position) = self.next.clone().filter(|_| self.rows.is_empty()) {
-            let take = |row| {
-                self.rows.push_back(row);
-                true
-            };
-            self.next = read::page(self.session, &self.select, position, page - 1, take).await?.next;
+            let found = read::page(self.session, &self.select, position, page - 1).await?;
+            self.next = found.next();
+            self.rows.extend(found.rows);
         }
         Ok(())
     }
 }
 
 impl Comparison<'_> {
-    pub async fn run(&self, report: &Progress) -> Result<Value> {
+    pub async fn run(&self, report: &Progress) -> Result<Page> {
         let [(here, _), (there, _)] = self.sides;
         let mut gaps = Gaps::default();
         let mut columns = shared_fields(here, there, &self.table, &mut gaps).await?;
@@ -99,7 +97,7 @@ impl Comparison<'_> {
             }
             let order = match (ours.rows.front(), theirs.rows.front()) {
                 (None, None) => break true,
-                _ if differences.len() >= self.limit || bytes > RESULT_BYTES => break false,
+                _ if differences.len() >= self.limit || bytes > ENOUGH_BYTES => break false,
                 (Some(a), Some(b)) => a.sys_id().to_ascii_lowercase().cmp(&b.sys_id().to_ascii_lowercase()),
                 (a, _) => {
                     if a.is_some() {
@@ -130,20 +128,20 @@ impl Comparison<'_> {
             compared += 1;
             if let Some(difference) = self.difference(&pair, &fields, &mut gaps) {
                 bytes += json_len(&difference);
-                differences.push(difference);
+                differences.push((last.clone(), difference.into()));
             }
         };
-        let mut result =
-            Object::from_iter([("other".into(), self.sides[1].1.into()), ("compared".into(), compared.into())]);
-        result.extend([("differences".into(), differences.into()), ("has_more".into(), (!finished).into())]);
-        result.extend((!finished).then(|| ("next_cursor".into(), last.into())));
-        Ok(gaps.close(result))
+        let heading = object([("other", self.sides[1].1.into()), ("compared", compared.into())]);
+        Ok(Page::of_keyed("differences", differences, (!finished).then_some(last)).preceded_by(heading).missing(gaps))
     }
 
     async fn side<'a>(&self, session: &'a Session, fields: &[String]) -> Result<Side<'a>> {
         let mut query = query::check(session, &self.table, Query::parse(self.query.unwrap_or_default())?).await?;
         query.order.clear();
-        let query = self.cursor.into_iter().fold(query, |query, id| query.and(Term::new("sys_id", Op::Gt, id)));
+        let query = match self.after {
+            Some(id) => query.and(Term::new("sys_id", Op::Gt, id)),
+            None => query,
+        };
         let select = Select::new(&self.table, query, fields).also(NAMES).also(["sys_class_name", "type"]);
         Ok(Side { session, select, rows: VecDeque::new(), next: Some(Position::default()) })
     }

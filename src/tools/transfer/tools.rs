@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use servicenow::error::{Error, Result};
 use servicenow::query::Query;
 use servicenow::schema;
 use servicenow::write::{self};
 
 use super::{Comparison, Copy};
-use crate::present::lean;
+use crate::present::{Page, lean};
 use crate::tools::shared::classes_of;
 use crate::tools::{Action, Class, Context, Effect, Plan, Target, Tool};
 
 pub fn tools() -> Vec<Tool> {
     vec![
-        Tool::read("compare_records", "Compare a table's records on this instance and another, by sys_id and field by field.", compare_records)
+        Tool::read("compare_records", "Compare a table's records on this instance and another, by sys_id and field by field.", compare_records).paged()
             .between_instances(),
         Tool::write(
             "copy_records",
@@ -41,11 +41,9 @@ pub struct CompareArgs {
     /// Of differences. Default: 50
     #[schemars(range(min = 1, max = 200))]
     limit: Option<usize>,
-    /// next_cursor of the last page
-    cursor: Option<String>,
 }
 
-pub async fn compare_records(cx: Context, args: CompareArgs) -> Result<Value> {
+pub async fn compare_records(cx: Context, args: CompareArgs) -> Result<Page> {
     let (other, table) = futures::try_join!(cx.other(&args.other), schema::table_named(&cx, &args.table))?;
     let comparison = Comparison {
         sides: [(&cx, &cx.local()?.name), (&other, args.other.trim())],
@@ -53,7 +51,7 @@ pub async fn compare_records(cx: Context, args: CompareArgs) -> Result<Value> {
         query: args.query.as_deref(),
         fields: &args.fields.unwrap_or_default(),
         limit: args.limit.unwrap_or(50),
-        cursor: args.cursor.as_deref(),
+        after: cx.cursor.key(),
     };
     comparison.run(&cx.reporter()).await
 }

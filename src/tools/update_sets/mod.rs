@@ -21,12 +21,14 @@ pub fn tools() -> Vec<Tool> {
             "list_update_sets",
             "List local update sets, or those retrieved from other instances, newest first.",
             sets::list_update_sets,
-        ),
+        )
+        .paged(),
         Tool::read(
             "get_update_set_changes",
             "List what an update set changes. For a retrieved set, also its preview problems.",
             sets::get_update_set_changes,
-        ),
+        )
+        .paged(),
         Tool::write(
             "set_current_update_set",
             "Make an update set and its application the user's current ones, in all of their clients and browsers.",

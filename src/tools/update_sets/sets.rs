@@ -11,9 +11,8 @@ use super::choose::Choose;
 use super::destination::destination;
 use super::local::{CHANGES, LOCAL, RETRIEVED, local_batch, local_set, summary};
 use super::retrieved::Retrieved;
-use crate::present::identify;
-use crate::present::{Gaps, Layout, lean};
-use crate::tools::shared::{Filters, Paging};
+use crate::present::{Gaps, Layout, Page, identify, lean};
+use crate::tools::shared::{Filters, confirmed_page_of, page_of};
 use crate::tools::{Action, Class, Context, Plan, Target};
 
 #[derive(Deserialize, JsonSchema)]
@@ -28,12 +27,9 @@ pub struct ListArgs {
     retrieved: Option<bool>,
     #[schemars(range(min = 1, max = 200))]
     limit: Option<usize>,
-    /// next_cursor of the last page
-    cursor: Option<String>,
 }
 
-pub async fn list_update_sets(cx: Context, args: ListArgs) -> Result<Value> {
-    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(20))?;
+pub async fn list_update_sets(cx: Context, args: ListArgs) -> Result<Page> {
     let table = if args.retrieved == Some(true) { RETRIEVED } else { LOCAL };
     let filters = Filters::default()
         .compare("name", Op::Like, args.name)
@@ -44,20 +40,25 @@ pub async fn list_update_sets(cx: Context, args: ListArgs) -> Result<Value> {
         Layout::standard(table, &["name", "state", "application", "parent", "sys_created_by", "sys_created_on"]);
     let (select, mut gaps) =
         (layout.select(table, query.newest_first("sys_created_on")).also(["is_default"]), Gaps::default());
+    let listed = confirmed_page_of(&cx, &select, args.limit.unwrap_or(20));
+    let (found, current) = futures::join!(listed, destination(&cx, None));
+    let found = found?;
     let show = |row: &Row| {
         let mut record = layout.listed(row, &identity.clock, &mut gaps);
-        record.extend((row.value("is_default") == "true").then(|| ("is_default".into(), true.into())));
+        if row.value("is_default") == "true" {
+            record.insert("is_default".into(), true.into());
+        }
         identify(&cx, &mut record, table, row);
-        record
+        Value::Object(record)
     };
-    let (page, current) = futures::join!(paging.read(&cx, &select, "records", show), destination(&cx, None));
-    let mut page = page?;
+    let records = found.rows.iter().map(show).collect();
+    let mut page = Page::of_rows("records", found, records);
     if let Some(current) = gaps.part("current", current)? {
         let set = current.update_set.as_ref();
         let shown = json!({"name": set.map_or("Default", |set| set.value("name")), "sys_id": set.map(Row::sys_id), "application": current.application.label});
-        page.insert("current".into(), lean(shown).into());
+        page = page.followed_by(lean(json!({"current": lean(shown)})));
     }
-    Ok(gaps.close(page))
+    Ok(page.missing(gaps))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -68,14 +69,9 @@ pub struct ChangesArgs {
     retrieved: Option<bool>,
     #[schemars(range(min = 1, max = 200))]
     limit: Option<usize>,
-    /// next_cursor of the last page
-    cursor: Option<String>,
 }
 
-pub async fn get_update_set_changes(cx: Context, args: ChangesArgs) -> Result<Value> {
-    // A retrieved set's problems take part of the result's room.
-    let most = if args.retrieved == Some(true) { 50 } else { usize::MAX };
-    let paging = Paging::begin(&cx, args.cursor.as_deref(), args.limit.unwrap_or(50).min(most))?;
+pub async fn get_update_set_changes(cx: Context, args: ChangesArgs) -> Result<Page> {
     let (table, field, sets, mut result) = if args.retrieved == Some(true) {
         let set = Retrieved::find(&cx, &args.name).await?;
         let mut result = summary(&set.sets, &set.changes);
@@ -95,8 +91,9 @@ pub async fn get_update_set_changes(cx: Context, args: ChangesArgs) -> Result<Va
     let select = layout
         .select(CHANGES, Query::from(Term::one_of(field, sets.iter().map(Row::sys_id))).newest_first("sys_updated_on"));
     let (identity, mut gaps) = (cx.identity().await?, Gaps::default());
-    result.extend(paging.read(&cx, &select, "records", |row| layout.listed(row, &identity.clock, &mut gaps)).await?);
-    Ok(gaps.close(result))
+    let found = page_of(&cx, &select, args.limit.unwrap_or(50)).await?;
+    let records = layout.list(&found.rows, &identity.clock, &mut gaps);
+    Ok(Page::of_rows("records", found, records).preceded_by(result).missing(gaps))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,6 +4,8 @@
 //! sample to one promise.
 
 mod faults;
+mod hidden;
+mod reads;
 mod sample;
 mod samples;
 mod snapshots;

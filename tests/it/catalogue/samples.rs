@@ -49,10 +49,13 @@ fn itsm_reads() -> Vec<Sample> {
         employee("list_incidents", json!({"state": "open"})).label("own"),
         agent("list_incidents", json!({"text": "VPN", "ci": "vpn-gateway-01", "state": "open"})).label("text"),
         agent("list_incidents", json!({"query": "number=INC0010002^descriptionSTARTSWITHno"})).label("empty"),
+        agent("list_incidents", json!({"state": "open", "order_by": "short_description", "limit": 2}))
+            .label("by_title"),
         agent("get_incident_context", json!({"number": "INC0010001"})),
         agent("correlate_changes_to_incident", json!({"number": "INC0010001"})),
         agent("find_similar_incidents", json!({"number": "INC0010001", "limit": 3})),
         agent("get_incident_trends", march).scene(incidents_in_march),
+        agent("get_incident_trends", json!({"opened_before": "2020-03-06"})).label("backlog").scene(incidents_in_march),
         agent("get_change_request", json!({"number": "CHG0030001"})),
         agent("list_change_requests", json!({"state": "open", "limit": 3})),
         agent("get_service_request", json!({"number": "REQ0010001"})),
@@ -62,6 +65,7 @@ fn itsm_reads() -> Vec<Sample> {
         agent("find_configuration_items", json!({"text": "db", "limit": 3})),
         agent("get_ci_impact", json!({"ci": "orders-db"})),
         agent("search_knowledge", json!({"text": "VPN"})),
+        agent("search_knowledge", json!({"text": "VPN zebra"})).label("some_words"),
         agent("get_knowledge_article", json!({"number": "KB0010001"})),
         agent("lookup_user", json!({"name": "Priya Nair"})),
         agent("lookup_group", json!({"name": "Service Desk"})),
@@ -158,8 +162,8 @@ fn dev() -> Vec<Sample> {
     let runs = |stage: &Stage| stage.count("sys_execution_tracker", "nameSTARTSWITHRun test");
     vec![
         admin("run_script", json!({"script": INSERT})).writes(planted_problems),
-        admin("search_scripts", json!({"text": "IncidentRouting"})),
-        admin("where_used", json!({"table": "incident", "field": "urgency"})),
+        admin("search_scripts", json!({"text": "IncidentRouting", "tables": "sys_script,sys_script_include"})),
+        admin("where_used", json!({"table": "incident", "field": "urgency", "tables": "sys_script_client,sys_choice"})),
         admin("get_logs", json!({"after": "1d", "source": "checkout"})),
         admin("change_history", json!({"name": "IncidentRouting"})).scene(edited_script),
         admin("check_access", json!({"user": "employee", "id": "INC0010003", "table": "incident"})),

@@ -30,7 +30,7 @@ pub struct Prepared<'a> {
 impl<'a> Prepared<'a> {
     pub async fn new(sample: &'a Sample) -> Self {
         let start = || Sim::start(Options::default()).unwrap();
-        let original = Stage::open(sample, start(), start()).await;
+        let original = Stage::open(sample, sample.user, start(), start()).await;
         let mut arguments = sample.arguments.clone();
         for (name, value) in (sample.scene)(&original).await.as_object().unwrap() {
             arguments[name] = value.clone();
@@ -41,7 +41,7 @@ impl<'a> Prepared<'a> {
     /// Copies of the instances, behind a gateway that has cached nothing.
     pub async fn stage(&self) -> Stage {
         let copy = |sim: &Sim| sim.clone_instance().unwrap();
-        Stage::open(self.sample, copy(&self.original.sim), copy(&self.original.other)).await
+        Stage::open(self.sample, self.sample.user, copy(&self.original.sim), copy(&self.original.other)).await
     }
 
     /// The sample's arguments. For a write, they make a preview.
@@ -87,14 +87,14 @@ struct Browser {
 }
 
 impl Stage {
-    async fn open(sample: &Sample, sim: Sim, other: Sim) -> Self {
+    pub async fn open(sample: &Sample, user: &str, sim: Sim, other: Sim) -> Self {
         let door = match sample.definition().toolset {
             Toolset::Instances => process(&sim, &other),
-            Toolset::UpdateSets => local(sample.user, &sim, &other, None),
-            Toolset::Browser => local(sample.user, &sim, &other, Some(browser(sample.user, &sim).await)),
+            Toolset::UpdateSets => local(user, &sim, &other, None),
+            Toolset::Browser => local(user, &sim, &other, Some(browser(user, &sim).await)),
             _ => {
                 let replica = Replica::start(sim.url(), EVERYTHING).await;
-                Door::Gateway(replica.user(sample.user), Box::new(replica))
+                Door::Gateway(replica.user(user), Box::new(replica))
             }
         };
         sim.record();

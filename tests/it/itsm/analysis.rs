@@ -158,10 +158,10 @@ async fn trends_fill_empty_periods_in_the_caller_s_zone() {
         {"start": "2026-02-03", "count": 0, "change": -3},
         {"start": "2026-02-04", "count": 1, "change": 1, "groups": {"Network": 1}},
     ]);
-    for (behaviour, counted) in [(Aggregate::CountsHidden, "aggregate"), (Aggregate::Forbidden, "readable rows")] {
+    for behaviour in [Aggregate::CountsHidden, Aggregate::Forbidden] {
         world.sim.switch(|switches| switches.aggregate = behaviour);
         let trends = world.user("agent.sydney").call("get_incident_trends", arguments.clone()).await.ok();
-        assert_eq!((&trends["periods"], &trends["counted"]), (&expected, &json!(counted)));
+        assert_eq!((&trends["periods"], &trends["counted"]), (&expected, &json!("readable rows")));
     }
     let weeks = json!({"interval": "week", "opened_after": "2026-02-03", "opened_before": "2026-02-16"});
     let weeks = world.user("agent.sydney").call("get_incident_trends", weeks).await.ok();

@@ -29,11 +29,7 @@ async fn hidden_rows_end_no_listing_and_are_not_counted() {
         }
         let page = employee.call("list_incidents", json!({"query": "short_description=Planted"})).await.ok();
         assert_eq!(page["records"].as_array().unwrap().len(), 10);
-        assert_eq!(
-            page.as_object().unwrap().keys().collect::<Vec<_>>(),
-            ["records", "has_more", "next_cursor", "notes"]
-        );
-        assert_eq!(page["notes"], json!(["Some matching records are hidden from this user."]));
+        assert_eq!(page.as_object().unwrap().keys().collect::<Vec<_>>(), ["records", "has_more", "next_cursor"]);
     }
 }
 

@@ -226,7 +226,7 @@ async fn huge_articles_give_short_extracts_and_can_be_read_to_the_end() {
         let page = agent.call("get_knowledge_article", arguments.clone()).await;
         assert!(page.text().len() < 50_000);
         let page = page.ok();
-        text += page["record"]["text"].as_str().unwrap().trim_end_matches("…[cut]");
+        text += page["record"]["text"].as_str().unwrap().trim_start_matches("[cut]…").trim_end_matches("…[cut]");
         let Some(how) = page["incomplete"]["text"].as_str() else { break };
         arguments["cursor"] = how.split('"').nth(1).into();
     }
@@ -247,7 +247,7 @@ async fn a_long_journal_is_read_in_pages_even_while_it_grows() {
         for text in column(&page["record"]["work_notes"], "text") {
             let start = if open { texts.pop().unwrap() } else { String::new() };
             open = text.ends_with("…[cut]");
-            texts.push(start + text.trim_end_matches("…[cut]"));
+            texts.push(start + text.trim_start_matches("[cut]…").trim_end_matches("…[cut]"));
         }
         let Some(how) = page["incomplete"]["work_notes"].as_str() else { break };
         arguments["cursor"] = how.split('"').nth(1).into();
@@ -312,7 +312,9 @@ async fn a_dropped_term_is_not_taken_for_namesakes_where_the_other_rows_are_hidd
     world.sim.add_user("kim", &[], json!({}));
     world.sim.insert("incident", json!({"number": "INC7", "caller_id": "kim", "sys_id": "0".repeat(32)}));
     world.sim.inject(Fault::DropTerm("number".into()).on("GET", "number=").always());
-    world.user("kim").call("get_incident", json!({"number": "INC7"})).await.error("E_QUERY_IGNORED");
+    let get = async |number: &str| world.user("kim").call("get_incident", json!({"number": number})).await;
+    assert_eq!(get("INC7").await.ok()["record"]["number"], "INC7");
+    get("INC8").await.error("E_QUERY_IGNORED");
 }
 
 #[tokio::test]

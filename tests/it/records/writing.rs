@@ -26,7 +26,7 @@ async fn an_artifact_lands_in_its_scope_and_its_script_round_trips() {
     let (mut read, mut arguments) = (String::new(), json!({"table": "sys_script_include", "id": "Ledger"}));
     loop {
         let page = admin.call("get_record", arguments.clone()).await.ok();
-        read += page["record"]["script"].as_str().unwrap().trim_end_matches("…[cut]");
+        read += page["record"]["script"].as_str().unwrap().trim_start_matches("[cut]…").trim_end_matches("…[cut]");
         let Some(how) = page["incomplete"]["script"].as_str() else { break };
         arguments["cursor"] = how.split('"').nth(1).into();
     }
