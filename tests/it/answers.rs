@@ -1,7 +1,7 @@
 //! An answer is whole or says that it is not, and holds nothing that its caller may not read.
 
 use serde_json::{Value, json};
-use snowgate_sim::{Fault, Reply, Sim};
+use snowgate_sim::{Fault, QueryDenial, Reply, Sim};
 
 use crate::harness::{EVERYTHING, User, World};
 use crate::itsm::column;
@@ -56,7 +56,7 @@ async fn a_page_that_was_cut_skips_nothing() {
 }
 
 #[tokio::test]
-async fn wide_tables_many_groups_and_many_files_go_on_by_cursor() {
+async fn groups_files_hits_and_fields_go_on_by_cursor() {
     let world = World::with(EVERYTHING).await;
     let admin = world.user("admin");
     let groups =
@@ -68,6 +68,10 @@ async fn wide_tables_many_groups_and_many_files_go_on_by_cursor() {
         world.sim.attach("incident", "INC0010002", &format!("{n}.txt"), "text/plain", "x");
     }
     assert_eq!(walk(&admin, "list_attachments", "records", json!({"number": "INC0010002"})).await.len(), 120);
+
+    plant(&world.sim, "sys_script_include", 7, json!({"script": "// rare words"}));
+    let search = json!({"text": "rare words", "tables": "sys_script_include", "limit": 3});
+    assert_eq!(walk(&admin, "search_scripts", "records", search).await.len(), 7);
 
     let column = |n: usize| (format!("u_{n:03}"), json!({"label": "x".repeat(200), "type": "string"}));
     let meta = json!({"result": {"columns": (0..400).map(column).collect::<Value>()}});
@@ -273,4 +277,20 @@ async fn an_employee_finds_their_tickets_on_a_busy_instance() {
     world.sim.hide("incident", "short_description=A colleague's");
     let all = walk(&world.user("agent"), "list_incidents", "records", json!({"state": "open", "limit": 200})).await;
     assert_eq!(all.len(), world.sim.query("incident", "active=true^state!=6^short_description!=A colleague's").len());
+}
+
+#[tokio::test]
+async fn a_user_who_may_not_sort_gets_a_record_and_is_told_about_a_list() {
+    for denial in [QueryDenial::Forbidden, QueryDenial::NoRows, QueryDenial::DropTerm] {
+        let world = World::start().await;
+        world.sim.switch(|switches| switches.query_denial = denial);
+        world.sim.require_role("query_range", "incident.*", "", "security_admin");
+        let agent = world.user("agent");
+        assert_eq!(
+            agent.call("get_incident", json!({"number": "INC0010001"})).await.ok()["record"]["state"],
+            "In Progress"
+        );
+        let list = agent.call("list_incidents", json!({})).await;
+        assert!(list.is_error() && (list.text().contains("sort") || list.text().contains("query")), "{}", list.text());
+    }
 }

@@ -142,7 +142,7 @@ pub async fn page(session: &Session, select: &Select, start: Position, limit: us
 }
 
 /// Without a count a short window proves nothing, so where the reply has none the Aggregate API is asked for it.
-async fn counted_window(
+pub(super) async fn counted_window(
     session: &Session,
     select: &Select,
     query: &Query,

@@ -5,11 +5,11 @@ use std::fmt::Write;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::empty::is_text_indexed;
-use super::paging::{Rest, page};
+use super::paging::{Rest, counted_window, page};
 use super::{Position, Row};
 use crate::error::{Code, Error, Result};
 use crate::names::table_name;
-use crate::query::{ALL_WORDS, Query, Term, field_name};
+use crate::query::{ALL_WORDS, Op, Query, Term, field_name};
 use crate::schema::{self, Schema};
 use crate::session::{Session, reply};
 
@@ -105,8 +105,30 @@ pub fn field_list<'a>(fields: impl IntoIterator<Item = &'a str>) -> Result<Strin
 
 /// The first `limit` readable rows. It takes one request, unless hidden rows stand among them.
 pub async fn rows(session: &Session, select: Select, limit: usize) -> Result<Rows> {
+    let is_exact = |term: &Term| matches!(term.op, Op::Eq | Op::In) && !term.is_search();
+    let is_look_up = select.query.terms().next().is_some() && select.query.terms().all(is_exact);
+    if is_look_up
+        && select.query.order.is_empty()
+        && let Some(found) = unsorted(session, &select, limit).await?
+    {
+        return Ok(found);
+    }
     let page = page(session, &select, Position::default(), limit).await?;
     Ok(Rows { capped: page.rest != Rest::Nothing || page.is_own_only(), hidden: page.hidden, rows: page.rows })
+}
+
+/// A look-up asks for no order, since sorting takes a right of its own. It gives nothing if one request does not hold
+/// every match, as only an order makes it certain which rows come first.
+async fn unsorted(session: &Session, select: &Select, limit: usize) -> Result<Option<Rows>> {
+    let Window { mut rows, more, hidden, .. } =
+        counted_window(session, select, &select.query, &Position::default(), limit + 1).await?;
+    if more {
+        return Ok(None);
+    }
+    rows.sort_by(|a, b| a.sys_id().cmp(b.sys_id()));
+    let capped = rows.len() > limit;
+    rows.truncate(limit);
+    Ok(Some(Rows { rows, capped, hidden }))
 }
 
 /// Like [`rows`] for the rows whose `field` is any of `ids`, with `limit` for each request that they need.

@@ -49,7 +49,7 @@ pub fn get_configuration_item() -> Tool {
             };
             let own = schema.columns.iter().filter(|(name, column)| !base.has(name) && column.kind != Type::Boolean);
             let layout = Layout::standard(BASE, LISTED).and(Layout::standard(BASE, DETAILED));
-            let layout = layout.with(own.take(100).map(|(name, column)| (name.as_str(), column)));
+            let layout = layout.with(own.map(|(name, column)| (name.as_str(), column)));
             get(&cx, &schema.table, &ci.sys_id, layout, &args).await
         };
         let relations = async {

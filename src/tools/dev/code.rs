@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use servicenow::digest::Digest;
 use servicenow::error::{Code, Error, Result};
 use servicenow::script::{self, Ran};
@@ -14,7 +14,7 @@ use servicenow::{read, schema};
 
 use super::search::{Search, Sought, name_in_code, search_code};
 use crate::Object;
-use crate::present::{Gaps, json_head, json_len, lean};
+use crate::present::{Gaps, Page, json_head, json_len, lean};
 use crate::tools::{Action, Class, Context, Plan, Target};
 
 const OUTPUT_BYTES: usize = 40_000;
@@ -140,13 +140,19 @@ struct Within {
 }
 
 impl Within {
-    async fn search(self, cx: &Context, sought: Sought) -> Result<Value> {
+    async fn search(self, cx: &Context, sought: Sought) -> Result<Page> {
         let (tables, active_only) = (self.tables.unwrap_or_default(), self.active_only.unwrap_or(false));
-        search_code(cx, &Search { sought, tables, active_only, limit: self.limit.unwrap_or(50) }, &cx.reporter()).await
+        search_code(
+            cx,
+            &Search { sought, tables, active_only, limit: self.limit.unwrap_or(50) },
+            &cx.cursor,
+            &cx.reporter(),
+        )
+        .await
     }
 }
 
-pub async fn search_scripts(cx: Context, args: SearchArgs) -> Result<Value> {
+pub async fn search_scripts(cx: Context, args: SearchArgs) -> Result<Page> {
     args.within.search(&cx, Sought::Text(args.text)).await
 }
 
@@ -161,7 +167,7 @@ pub struct UsesArgs {
     within: Within,
 }
 
-pub async fn where_used(cx: Context, args: UsesArgs) -> Result<Value> {
+pub async fn where_used(cx: Context, args: UsesArgs) -> Result<Page> {
     let sought = match (args.table, args.field, args.script) {
         (Some(table), None, None) => Sought::Table(schema::table_named(&cx, &table).await?),
         (Some(table), Some(field), None) => {

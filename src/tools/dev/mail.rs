@@ -108,7 +108,7 @@ pub async fn trace_mail(session: &Session, subject: &Subject) -> Result<Value> {
     for (shown, mail) in mails.iter_mut().zip(&trail.mails) {
         let own = logs.iter().filter(|log| log.value("email") == mail.sys_id()).map(|log| log.value("message"));
         shown.extend(lean(
-            json!({"excluded": own.filter(|line| line.to_lowercase().contains("exclude")).take(5).collect::<Vec<_>>()}),
+            json!({"excluded": own.filter(|line| line.to_lowercase().contains("exclude")).collect::<Vec<_>>()}),
         ));
     }
     let mut result = lean(json!({

@@ -28,14 +28,14 @@ pub fn tools() -> Vec<Tool> {
             "search_scripts",
             "Find text in scripts and conditions across tables, with the matching lines.",
             code::search_scripts,
-        ),
+        ).paged(),
         Tool::read(
             "where_used",
             "Find the uses of a table, field or script in code, conditions, forms, ACLs and flows, before renaming or \
              removing it. sources says how fully each table was searched; possible lists the same word in code about \
              other tables.",
             code::where_used,
-        ),
+        ).paged(),
         Tool::read("get_logs", "Read the system log, newest first.", history::get_logs).paged(),
         Tool::read(
             "change_history",

@@ -19,7 +19,7 @@ use servicenow::value::secrets::is_secret_property;
 
 use super::sources::{FLOW_PARTS, Source, code_sources, is_code};
 use crate::Object;
-use crate::present::{Gaps, lean};
+use crate::present::{Cursor, Gaps, Page, lean};
 use crate::tools::Progress;
 use crate::tools::browser::api::look;
 use crate::tools::shared::subject::MOST_ROWS;
@@ -65,7 +65,7 @@ struct Searched {
     hits: Vec<(Object, bool)>,
 }
 
-pub async fn search_code(session: &Session, search: &Search, report: &Progress) -> Result<Value> {
+pub async fn search_code(session: &Session, search: &Search, cursor: &Cursor, report: &Progress) -> Result<Page> {
     Query::from(Term::contains("script", search.sought.word())).encode()?;
     let mut gaps = Gaps::default();
     let relatives = async {
@@ -125,17 +125,17 @@ pub async fn search_code(session: &Session, search: &Search, report: &Progress) 
         .chain(indexed.into_iter().map(|hit| (hit, true)))
         .filter(|(hit, _)| seen.insert(hit["url"].to_string()))
         .collect();
-    hits.sort_by_key(|(_, sure)| !sure);
-    let total = hits.len();
-    if total > search.limit {
-        gaps.add("records", format!("{} of {total} shown; raise limit, or name the tables", search.limit));
+    let possible: Vec<_> = hits.extract_if(.., |(_, sure)| !*sure).map(|(hit, _)| hit).collect();
+    // What only may be a use follows the last page of what surely is one.
+    let is_last_page = hits.len() <= cursor.index() + search.limit;
+    let shown = if is_last_page { possible.len().min(search.limit) } else { 0 };
+    if shown < possible.len() {
+        let how = if is_last_page { "raise limit, or name the tables" } else { "they follow the last page" };
+        gaps.add("possible", format!("{shown} of {} shown; {how}", possible.len()));
     }
-    let (sure, possible): (Vec<_>, Vec<_>) = hits.into_iter().take(search.limit).partition(|(_, sure)| *sure);
-    let records = |hits: Vec<(Object, bool)>| hits.into_iter().map(|(hit, _)| hit).collect::<Vec<_>>();
-    let mut result = Object::from_iter([("records".into(), records(sure).into())]);
     let extended_by = if matches!(search.sought, Sought::Table(_)) { descendants } else { Vec::new() };
-    result.extend(lean(json!({"possible": records(possible), "extended_by": extended_by, "sources": statuses})));
-    Ok(gaps.close(result))
+    let rest = lean(json!({"possible": possible[..shown], "extended_by": extended_by, "sources": statuses}));
+    Ok(Page::of_items("records", cursor, &hits, search.limit, |(hit, _)| hit.clone()).followed_by(rest).missing(gaps))
 }
 
 /// What the helper tab's own index finds, where it is licensed. It also covers tables that our search leaves out,
@@ -144,7 +144,7 @@ async fn search_in_tab(session: &Session, search: &Search) -> Vec<Object> {
     if !session.is_browser() || !matches!(search.sought, Sought::Text(_)) || !search.tables.is_empty() {
         return Vec::new();
     }
-    let action = PageAction::SearchCode { term: search.sought.word().into(), limit: search.limit };
+    let action = PageAction::SearchCode { term: search.sought.word().into(), limit: ROWS_PER_SOURCE };
     // The first search builds the index, which may take longer than a call has.
     let found = tokio::time::timeout(session.time_left() / 3, look(session, action)).await;
     let found = found.ok().and_then(Result::ok).unwrap_or_default();
