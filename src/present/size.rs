@@ -203,7 +203,8 @@ mod tests {
                 prop_assert_eq!(text, whole);
             } else {
                 prop_assert!((MAX_RESULT_BYTES / 2..MAX_RESULT_BYTES).contains(&text.len()), "{}", text.len());
-                prop_assert!(result["incomplete"].is_object() && result["status"] == "done" && result["url"].is_string());
+                prop_assert!(result["incomplete"].is_object());
+                prop_assert!(result["status"] == "done" && result["url"].is_string());
             }
         }
     }

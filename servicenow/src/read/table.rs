@@ -157,7 +157,8 @@ pub(super) async fn window(
     limit: usize,
 ) -> Result<Window> {
     let mut target = format!(
-        "/api/now/table/{}?{BOTH_VALUES}&sysparm_suppress_pagination_header=true&sysparm_limit={limit}&sysparm_fields={}&sysparm_query={}",
+        "/api/now/table/{}?{BOTH_VALUES}&sysparm_suppress_pagination_header=true&sysparm_limit={limit}\
+         &sysparm_fields={}&sysparm_query={}",
         table_name(table)?,
         field_list(fields.iter().map(String::as_str).chain(query.evidence()))?,
         escape(&query.encode()?),

@@ -1,4 +1,4 @@
-//! Every row of a query, page by page and with nothing cut. It is for the command line, as no tool result could hold it.
+//! Every row of a query, page by page and with nothing cut. It is for the command line, as no result could hold it.
 
 use servicenow::error::{Code, Error, Result};
 use servicenow::read::{self, Position, Select};

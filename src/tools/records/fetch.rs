@@ -62,8 +62,8 @@ pub fn query_records() -> Tool {
         let adapt = |layout: Layout| if stored == Some(true) { layout.stored() } else { layout };
         default_listing(&schema).run_with(&cx, list, adapt, &[], |_, _| {}).await
     }
-    let text = "Records of any table, newest first. The query is checked, and may use labels, names and dot-walks. Name \
-        the fields you need.";
+    let text = "Records of any table, newest first. The query is checked, and may use labels, names and dot-walks. \
+        Name the fields you need.";
     Tool::read("query_records", text, run).paged()
 }
 

@@ -77,7 +77,8 @@ pub fn list_incidents() -> Tool {
     async fn run(cx: Context, args: Args) -> Result<Page> {
         INCIDENT.listing(args.filters.filters()).run(&cx, args.list).await
     }
-    let text = "Incidents, newest first. Give people, groups and CIs by name. active includes resolved ones; state open does not.";
+    let text = "Incidents, newest first. Give people, groups and CIs by name. active includes resolved ones; \
+        state open does not.";
     Tool::read("list_incidents", text, run).paged().about(&["incident"])
 }
 

@@ -15,8 +15,8 @@ const ABOUT_TO_BREACH: SignedDuration = SignedDuration::from_hours(4);
 const MORE: &str = "use list_tickets for the rest";
 
 pub fn my_work() -> Tool {
-    let text = "What waits for me, most urgent first: tickets assigned to me and my groups, my approvals, my own open tickets, \
-        and SLAs that breach within 4 hours.";
+    let text = "What waits for me, most urgent first: tickets assigned to me and my groups, my approvals, my own open \
+        tickets, and SLAs that breach within 4 hours.";
     Tool::read("my_work", text, run)
 }
 

@@ -1,7 +1,7 @@
 //! Tests that are generated from the catalogue, so that they cover tools that nobody has written yet.
 //!
-//! `samples` holds at least one call of every tool. `stage` runs a sample on fresh instances, and each suite holds every
-//! sample to one promise.
+//! `samples` holds at least one call of every tool. `stage` runs a sample on fresh instances, and each suite holds
+//! every sample to one promise.
 
 mod faults;
 mod hidden;
@@ -35,7 +35,8 @@ fn every_tool_has_a_sample_of_each_thing_that_it_does() {
 macro_rules! for_each_toolset {
     ($suite:path $(, #[$attribute:meta])?) => {
         $crate::catalogue::for_each_toolset!(@each $suite, [$(#[$attribute])?],
-            itsm Itsm, desk Desk, records Records, dev Dev, update_sets UpdateSets, instances Instances, browser Browser);
+            itsm Itsm, desk Desk, records Records, dev Dev,
+            update_sets UpdateSets, instances Instances, browser Browser);
     };
     (@each $suite:path, $attributes:tt, $($name:ident $toolset:ident),*) => {
         $($crate::catalogue::for_each_toolset!(@one $suite, $attributes, $name, $toolset);)*

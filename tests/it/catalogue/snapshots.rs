@@ -1,4 +1,5 @@
-//! What clients see, as files that a change must update on purpose: `INSTA_UPDATE=always cargo test --workspace snapshots`.
+//! What clients see, as files that a change must update on purpose:
+//! `INSTA_UPDATE=always cargo test --workspace snapshots`.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! Every write, with each of its requests failed in turn and resent in flight, is held against what the instance stored.
+//! Every write, with each of its requests failed in turn and resent in flight, is held against what was stored.
 
 use std::time::Duration;
 
