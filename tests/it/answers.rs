@@ -214,7 +214,8 @@ async fn counts_past_the_cap_name_no_hidden_group_and_probe_no_text() {
     let number = secret(&world.sim);
     world.sim.hide("incident", &format!("number={number}"));
     plant(&world.sim, "incident", 2_300, json!({"category": "software", "assignment_group": "Network"}));
-    let rare = json!({"sys_id": format!("{}e", "f".repeat(31)), "category": "software", "assignment_group": "Change Advisory Board"});
+    let rare = json!({"sys_id": format!("{}e", "f".repeat(31)), "category": "software",
+        "assignment_group": "Change Advisory Board"});
     world.sim.insert("incident", rare);
     let agent = world.user("agent");
 

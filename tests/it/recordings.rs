@@ -182,7 +182,7 @@ async fn recorded_incidents_are_read() {
 #[ignore = "needs the recordings"]
 async fn recorded_catalog_items_are_found() {
     let world = World::with(EVERYTHING).await;
-    world.sim.inject(canned("catalog-items-list.json").on("GET", "/servicecatalog/items"));
+    world.sim.inject(canned("catalog-items-list.json").on("GET", "/servicecatalog/items").always());
     let found = world.user("employee").call("search_catalog", json!({"limit": 20})).await.ok();
     let laptop = found["records"].as_array().unwrap().iter().find(|item| item["name"] == "Standard Laptop");
     assert_eq!(laptop.unwrap()["price"], "$1,100.00");
