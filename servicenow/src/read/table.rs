@@ -17,6 +17,7 @@ use crate::session::{Session, reply};
 const LONGEST_TARGET: usize = 8_000;
 /// This many sys_ids fit in one request, with room for the rest of the query.
 pub const IDS_PER_QUERY: usize = 200;
+const ROOMY_LIMIT: usize = 200;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b',').remove(b':');
 
 /// Every value in both its stored and its displayed form.
@@ -112,6 +113,15 @@ pub async fn rows(session: &Session, select: Select, limit: usize) -> Result<Row
         && let Some(found) = unsorted(session, &select, limit).await?
     {
         return Ok(found);
+    }
+    // Through an editor's bridge no reply has a count, and asking for each would double the requests of a search. A
+    // window this wide that comes back short is taken for the end there.
+    if session.is_browser() && limit >= ROOMY_LIMIT {
+        let ordered = select.query.clone().with_stable_order();
+        let found = window(session, &select.table, &ordered, &select.fields, 0, limit + 1).await?;
+        if !found.more {
+            return Ok(Rows { rows: found.rows, capped: false, hidden: found.hidden });
+        }
     }
     let page = page(session, &select, Position::default(), limit).await?;
     Ok(Rows { capped: page.rest != Rest::Nothing || page.is_own_only(), hidden: page.hidden, rows: page.rows })
