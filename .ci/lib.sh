@@ -18,6 +18,8 @@ SENT_NAMES=$ROOT/target/sent-names.txt
 WORK=$(mktemp -d)
 # The usual ports may belong to the developer's own bridge.
 export SNOWGATE_BRIDGE=off
+# The program refuses a SNOWGATE_ name that is not a setting of its own.
+[[ $0 != *steps/* ]] || export -n SNOWGATE_CI_TOOLS SNOWGATE_RECORDINGS
 export ROOT TOOLS SNOWGATE SENT_NAMES WORK
 mkdir -p "$TOOLS"
 cd "$ROOT"

@@ -321,7 +321,14 @@ fn arguments(text: &str) {
         Dispatcher::new(Settings::default().read(|reader| reader.policy(&Toolset::ALL, Gates::local())).unwrap())
     });
     let Ok((tool, arguments)) = serde_json::from_str::<(String, _)>(text) else { return };
-    let call =
-        Call { tool: &tool, arguments, view: View::default(), upstream: instance(), asker: None, progress: None };
+    let call = Call {
+        tool: &tool,
+        arguments,
+        view: View::default(),
+        upstream: instance(),
+        asker: None,
+        progress: None,
+        log: Default::default(),
+    };
     assert!(wait(DISPATCHER.call(call)).map_or(0, |answer| answer.text.len()) < MAX_RESULT_BYTES);
 }

@@ -12,6 +12,8 @@ use servicenow::upstream::Clearance;
 pub enum Class {
     Write,
     Code,
+    /// Grants a role, membership, approval or an account.
+    Rights,
     Delete,
     Script,
     Raw,
@@ -19,12 +21,14 @@ pub enum Class {
 }
 
 impl Class {
-    pub const ALL: [Self; 6] = [Self::Write, Self::Code, Self::Delete, Self::Script, Self::Raw, Self::Deploy];
+    pub const ALL: [Self; 7] =
+        [Self::Write, Self::Code, Self::Rights, Self::Delete, Self::Script, Self::Raw, Self::Deploy];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Write => "write",
             Self::Code => "code",
+            Self::Rights => "rights",
             Self::Delete => "delete",
             Self::Script => "script",
             Self::Raw => "raw",
@@ -50,7 +54,7 @@ impl Gate {
         Clearance {
             // The helper tab shows one request at a time, which says too little about a deployment.
             needs_review: self == Self::Approve && !classes.contains(&Class::Deploy),
-            writes_code: classes.contains(&Class::Code),
+            writes_code: classes.contains(&Class::Code) || classes.contains(&Class::Rights),
             runs_script: classes.contains(&Class::Script),
         }
     }
@@ -78,16 +82,22 @@ pub struct GateSetting {
     pub gate: Gate,
     /// What a user must change to get another value, such as `SNOWGATE_GATE_DELETE`.
     pub source: String,
+    /// The gate is `auto` after all if the instance says that it is not production.
+    pub auto_outside_production: bool,
 }
 
 /// One gate for each class of write.
 #[derive(Debug, Clone)]
-pub struct Gates([GateSetting; 6]);
+pub struct Gates([GateSetting; Class::ALL.len()]);
 
 impl Gates {
     /// Each class as `gate` says, under the name of its variable.
     pub fn from_fn(gate: impl Fn(Class) -> Gate) -> Self {
-        Self(Class::ALL.map(|class| GateSetting { gate: gate(class), source: Self::variable(class) }))
+        Self(Class::ALL.map(|class| GateSetting {
+            gate: gate(class),
+            source: Self::variable(class),
+            auto_outside_production: false,
+        }))
     }
 
     /// The defaults of a gateway that many people share.
@@ -95,7 +105,7 @@ impl Gates {
         Self::from_fn(|class| if class == Class::Write { Gate::Auto } else { Gate::Off })
     }
 
-    /// The defaults on a user's own machine.
+    /// The defaults on a user's own machine, for an instance that is known not to be production.
     pub fn local() -> Self {
         Self::from_fn(|class| if matches!(class, Class::Write | Class::Code) { Gate::Auto } else { Gate::Approve })
     }
@@ -109,7 +119,27 @@ impl Gates {
     }
 
     pub fn set(&mut self, class: Class, gate: Gate, source: impl Into<String>) {
-        self.0[class as usize] = GateSetting { gate, source: source.into() };
+        self.0[class as usize] = GateSetting { gate, source: source.into(), auto_outside_production: false };
+    }
+
+    /// For an instance that may be production.
+    pub fn ask_before_code(&mut self) {
+        let code = &mut self.0[Class::Code as usize];
+        code.gate = Gate::Approve;
+        code.auto_outside_production = true;
+    }
+
+    /// Where nothing sets `rights`, it is no more open than `code`, since code can grant any right.
+    pub fn bound_rights_by_code(&mut self) {
+        let code = self.get(Class::Code).clone();
+        if code.gate < self.get(Class::Rights).gate {
+            self.set(Class::Rights, code.gate, code.source);
+        }
+    }
+
+    /// Such as `write=auto code=off`.
+    pub fn summary(&self) -> String {
+        Class::ALL.map(|class| format!("{}={}", class.name(), self.get(class).gate.name())).join(" ")
     }
 
     /// Turns every gate off.

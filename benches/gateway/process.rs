@@ -18,7 +18,7 @@ pub fn snowgate(instance: &str) -> Command {
         .env("SNOWGATE_TOOLSETS", "all")
         .env("SNOWGATE_BRIDGE", "off");
     command.env("HOME", env!("CARGO_TARGET_TMPDIR")).current_dir(env!("CARGO_TARGET_TMPDIR"));
-    for class in ["CODE", "DELETE", "SCRIPT", "RAW", "DEPLOY"] {
+    for class in ["CODE", "RIGHTS", "DELETE", "SCRIPT", "RAW", "DEPLOY"] {
         command.env(format!("SNOWGATE_GATE_{class}"), "auto");
     }
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);

@@ -54,8 +54,14 @@ pub async fn run() {
     let sealed = sealer.seal(&held, Duration::from_secs(3600));
     let (mut modes, nothing) = (Vec::new(), json!({}));
     for (mode, token) in [("passthrough", "demo-agent"), ("jwt", &jwt), ("exchange", &jwt), ("broker", &sealed)] {
-        let settings: Vec<_> =
-            settings.into_iter().filter(|_| mode != "passthrough").chain([("SNOWGATE_AUTH", mode)]).collect();
+        let unused: &[_] = match mode {
+            "passthrough" => &["CLIENT", "JWT", "EXCHANGE"],
+            "jwt" => &["CLIENT", "EXCHANGE"],
+            "broker" => &["JWT", "EXCHANGE"],
+            _ => &[],
+        };
+        let used = settings.into_iter().filter(|(name, _)| unused.iter().all(|word| !name.contains(word)));
+        let settings: Vec<_> = used.chain([("SNOWGATE_AUTH", mode)]).collect();
         let server = Server::gateway_with(&replay.url, &settings).await;
         let client = Client::with_token(&server.url, token);
         client.call("", "list_incidents", &nothing).await;

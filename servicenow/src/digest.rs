@@ -20,15 +20,20 @@ impl Digest {
         Self(bytes)
     }
 
-    /// Of the value's canonical form (RFC 8785), in which the order of keys makes no difference.
+    /// The order of keys makes no difference.
     pub fn of_json(value: Value) -> Self {
-        Self::of([value.to_canon_json_vec().expect("a Value has only text keys and finite numbers")])
+        Self::of([canonical_json(&value)])
     }
 
     /// The first `bytes` bytes in hexadecimal.
     pub fn hex(&self, bytes: usize) -> String {
         hex::encode(&self.0[..bytes])
     }
+}
+
+/// RFC 8785: keys in order, and numbers as JavaScript writes them.
+pub fn canonical_json(value: &Value) -> Vec<u8> {
+    value.to_canon_json_vec().expect("a Value has only text keys and finite numbers")
 }
 
 /// The plain digest of some bytes in hexadecimal, as other programs compute it.

@@ -188,6 +188,11 @@ impl Sim {
         self.instance.tokens.lock().mint(&id)
     }
 
+    /// Accepts these tokens, each for its user name, and no longer the `demo-` ones.
+    pub fn replace_demo_tokens(&self, tokens: impl IntoIterator<Item = (String, String)>) {
+        self.instance.tokens.lock().private = Some(tokens.into_iter().collect());
+    }
+
     pub fn expire_token(&self, token: &str) {
         self.instance.tokens.lock().expire(token);
     }

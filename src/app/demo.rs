@@ -17,7 +17,11 @@ use crate::local::relay::{self, Credential};
 use crate::seal;
 
 pub async fn demo(settings: Settings) -> anyhow::Result<()> {
+    let named = settings.source("SERVICENOW_INSTANCE_URL") == Layer::Flag;
+    anyhow::ensure!(!named, "demo has an instance of its own; for --instance-url, use `snowgate serve`");
     let sim = Sim::start(Options::default())?;
+    // Anyone can read the usual tokens in the docs.
+    let tokens = if settings.get("SNOWGATE_PUBLIC_URL").is_some() { Tokens::random(&sim) } else { Tokens::usual() };
     let listener = super::bind(settings.read(|reader| reader.listen())?.address, "PORT").await?;
     let address = listener.local_addr()?;
     let local = format!(
@@ -51,14 +55,14 @@ pub async fn demo(settings: Settings) -> anyhow::Result<()> {
              employee or admin. The password is demo-agent, and so on."
         );
     } else {
-        println!("{}\n{}", tokens(), things_to_try(&url));
-        tokio::spawn(simulated_browser(sim.clone(), local, config.policy.clone()));
+        println!("{}\n{}", tokens.table(), things_to_try(&url, tokens.of_agent()));
+        tokio::spawn(simulated_browser(sim.clone(), local, tokens.of_agent().into(), config.policy.clone()));
     }
     super::run(config, listener).await
 }
 
 /// Gives `agent` a browser with an incident open, relayed to the gateway at `gateway` as a real one would be.
-async fn simulated_browser(sim: Sim, gateway: String, policy: Policy) -> Option<()> {
+async fn simulated_browser(sim: Sim, gateway: String, token: String, policy: Policy) -> Option<()> {
     let (transport, permissions) = (Transport::default(), Permissions::open());
     let (gates, url) = (permissions.gates.clone(), sim.url().parse::<InstanceUrl>().ok()?);
     let bridge = Bridge::new(bridge::Options {
@@ -76,7 +80,7 @@ async fn simulated_browser(sim: Sim, gateway: String, policy: Policy) -> Option<
         let upstream = Arc::new(Bridged::new(bridge.clone(), url.clone()));
         Ok(Connection { name: "demo".into(), upstream, gates: gates.clone() })
     };
-    relay::connect(browser, &policy, Credential::given(transport, gateway, "demo-agent".into()), |_| {}).await.ok()
+    relay::connect(browser, &policy, Credential::given(transport, gateway, token.into()), |_| {}).await.ok()
 }
 
 /// `generate` is a number of incidents and a seed.
@@ -89,22 +93,45 @@ pub async fn sim(port: u16, custom: bool, generate: Option<(usize, u64)>, latenc
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port));
     let sim = Sim::start_on(listener.with_context(|| format!("cannot listen on port {port}"))?, options)?;
     sim.switch(|switches| switches.latency = std::time::Duration::from_millis(latency_ms));
-    println!("A simulated instance is at {}\n\n{}", sim.url(), tokens());
+    println!("A simulated instance is at {}\n\n{}", sim.url(), Tokens::usual().table());
     stop.await;
     Ok(())
 }
 
-fn tokens() -> String {
-    let lines: String = DEMO_USERS.iter().map(|(name, what)| format!("  demo-{name:<14} {what}\n")).collect();
-    format!("Bearer tokens:\n{lines}")
+/// A bearer token for each of [`DEMO_USERS`].
+struct Tokens(Vec<String>);
+
+impl Tokens {
+    fn usual() -> Self {
+        Self(DEMO_USERS.iter().map(|(name, _)| format!("demo-{name}")).collect())
+    }
+
+    fn random(sim: &Sim) -> Self {
+        let tokens: Vec<_> = DEMO_USERS.iter().map(|(name, _)| format!("{name}-{}", seal::random_text())).collect();
+        sim.replace_demo_tokens(tokens.iter().cloned().zip(DEMO_USERS.iter().map(|(name, _)| (*name).into())));
+        Self(tokens)
+    }
+
+    fn of_agent(&self) -> &str {
+        &self.0[DEMO_USERS.iter().position(|(name, _)| *name == "agent").unwrap_or(0)]
+    }
+
+    fn table(&self) -> String {
+        let line = |(token, (_, what)): (&String, &(&str, &str))| format!("  {token:<19} {what}\n");
+        format!("Bearer tokens:\n{}", self.0.iter().zip(DEMO_USERS.iter()).map(line).collect::<String>())
+    }
 }
 
-fn things_to_try(url: &str) -> String {
+fn things_to_try(url: &str, token: &str) -> String {
     let call =
         r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_incidents","arguments":{"limit":3}}}"#;
     format!(
-        "List incidents:\n  curl -s {url} -H 'Authorization: Bearer demo-agent' -d '{call}'\n\n\
-         The same in PowerShell:\n  (irm {url} -Method Post -Headers @{{Authorization='Bearer demo-agent'}} -Body '{call}').result.content.text\n\n\
-         List the tools with MCP Inspector:\n  npx @modelcontextprotocol/inspector --cli {url} --method tools/list --header 'Authorization: Bearer demo-agent'\n"
+        "List incidents:\n  curl -s {url} -H 'Authorization: Bearer {token}' -d '{call}'\n\n\
+         The same in PowerShell:\n  \
+         (irm {url} -Method Post -Headers @{{Authorization='Bearer {token}'}} \
+         -Body '{call}').result.content.text\n\n\
+         List the tools with MCP Inspector:\n  \
+         npx @modelcontextprotocol/inspector --cli {url} --method tools/list \
+         --header 'Authorization: Bearer {token}'\n"
     )
 }

@@ -46,8 +46,8 @@ impl Backend for Workstation {
         self.calls.dispatcher.instructions(View::default())
     }
 
-    async fn call(&self, ToolCall { tool, arguments, asker, progress, .. }: ToolCall<'_>) -> Result<Answer> {
-        self.calls.call(LocalCall { tool, arguments, asker: Some(asker), progress }).await
+    async fn call(&self, ToolCall { tool, arguments, asker, progress, log, .. }: ToolCall<'_>) -> Result<Answer> {
+        self.calls.call(LocalCall { tool, arguments, asker: Some(asker), progress, log }).await
     }
 }
 

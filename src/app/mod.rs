@@ -41,8 +41,16 @@ async fn run(config: ServeConfig, listener: TcpListener) -> anyhow::Result<()> {
         tokio::spawn(http::serve(listener, router, CancellationToken::new(), config.drain_delay));
     }
     let gateway = Gateway::new(&config)?;
-    let (address, version) = (listener.local_addr()?, env!("CARGO_PKG_VERSION"));
-    tracing::info!(%address, instance = config.instance.as_str(), version, "serving /mcp");
+    let toolsets: Vec<_> = config.policy.toolsets.iter().map(|toolset| toolset.name()).collect();
+    tracing::info!(
+        address = %listener.local_addr()?,
+        instance = config.instance.as_str(),
+        version = env!("CARGO_PKG_VERSION"),
+        auth = config.auth.name(),
+        toolsets = toolsets.join(","),
+        gates = config.policy.gates.summary(),
+        "serving /mcp"
+    );
     gateway.serve(listener, stop).await;
     tracing::info!("stopped");
     tokio::task::block_in_place(|| drop(telemetry));

@@ -28,7 +28,13 @@ pub(super) fn routes() -> Router<Arc<Authenticator>> {
 }
 
 pub(super) fn challenge(auth: &Authenticator, denial: Denial, host: Option<&str>, path: &str) -> Response {
-    telemetry::refused(Refusal::Unauthenticated);
+    let why = match denial {
+        Denial::NoToken => "There is no token.",
+        Denial::BadToken(why) | Denial::Forbidden(why) => why,
+        Denial::Scope => "The token lacks the gateway's scope.",
+        Denial::Outage => "The token cannot be checked just now.",
+    };
+    telemetry::refused(Refusal::Unauthenticated, why);
     let body = |error: &str, description: &str| Json(json!({"error": error, "error_description": description}));
     let (status, error, description) = match denial {
         Denial::NoToken => {

@@ -67,8 +67,10 @@ impl Outbound {
         })
     }
 
-    async fn exchange(&self, request: HttpRequest) -> Result<HttpResponse, OutboundError> {
+    async fn exchange(&self, mut request: HttpRequest) -> Result<HttpResponse, OutboundError> {
         let _slot = self.slots.acquire().await;
+        let for_proxy = self.transport.headers_for(&request.uri().to_string());
+        request.headers_mut().extend(for_proxy);
         let client =
             self.transport.client(&request.uri().to_string()).map_err(|error| OutboundError::Outage(error.message))?;
         let outage = |error: reqwest::Error| OutboundError::Outage(explain(&error));

@@ -105,7 +105,7 @@ fn share(limits: Limits, parts: usize) -> usize {
 }
 
 fn refuse(reason: Refusal, why: &str, seconds: u64) -> Error {
-    telemetry::refused(reason);
+    telemetry::refused(reason, why);
     let message = format!("{why} Nothing was done. Try again in {seconds} seconds.");
     Code::RateLimited.error(message).with("retry_after", seconds)
 }

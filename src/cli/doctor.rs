@@ -1,6 +1,5 @@
 //! `snowgate doctor`: runs the checks and prints their findings.
 
-use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -82,7 +81,7 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
     } else {
         let lines: String = findings.iter().map(describe).collect();
         let summary = format!("{ok} ok, {warnings} with a warning, {failed} failed, {skipped} skipped");
-        write!(std::io::stdout(), "{instance}\n\n{lines}\n{summary}\n")?;
+        render::write(&format!("{instance}\n\n{lines}\n{summary}\n"))?;
     }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

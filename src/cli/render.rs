@@ -18,8 +18,15 @@ pub fn width() -> Option<u16> {
 }
 
 pub fn print(result: &Value, as_json: bool) -> std::io::Result<()> {
-    let shown = if as_json { format!("{result}\n") } else { text(result, width()) };
-    std::io::stdout().write_all(shown.as_bytes())
+    write(&if as_json { format!("{result}\n") } else { text(result, width()) })
+}
+
+/// A reader that has all it wants, as with `| head`, does not change how the command ends.
+pub fn write(text: &str) -> std::io::Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// `width` is the terminal's, if there is one.

@@ -20,6 +20,30 @@ pub enum AuthConfig {
     Broker(BrokerConfig),
 }
 
+impl AuthConfig {
+    /// As in `SNOWGATE_AUTH`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Passthrough => "passthrough",
+            Self::Jwt(_) => "jwt",
+            Self::Exchange(..) => "exchange",
+            Self::Broker(_) => "broker",
+        }
+    }
+
+    /// The settings that chose this mode.
+    pub(super) fn choice(&self) -> String {
+        let grant = match self {
+            Self::Exchange(_, exchange) => match exchange.grant {
+                Grant::OnBehalfOf { .. } => " and SNOWGATE_EXCHANGE=obo",
+                Grant::JwtBearer { .. } => " and SNOWGATE_EXCHANGE=jwt-bearer",
+            },
+            _ => "",
+        };
+        format!("SNOWGATE_AUTH={}{grant}", self.name())
+    }
+}
+
 #[derive(Clone)]
 pub struct JwtConfig {
     pub issuers: Vec<(String, KeySource)>,
@@ -81,10 +105,6 @@ impl Reader<'_> {
             self.choice("SNOWGATE_AUTH", &["passthrough", "jwt", "exchange", "broker"].map(|mode| (mode, mode)))?;
         let why = format!("SNOWGATE_AUTH={mode}");
         if mode == "passthrough" {
-            // Whoever names an issuer expects tokens to be checked.
-            if self.text("SNOWGATE_JWT_ISSUER").is_some() {
-                self.fault("SNOWGATE_JWT_ISSUER", "has no effect unless SNOWGATE_AUTH is jwt or exchange");
-            }
             return Some(AuthConfig::Passthrough);
         }
         self.require("SNOWGATE_PUBLIC_URL", &why);

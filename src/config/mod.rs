@@ -4,6 +4,7 @@ mod address;
 mod auth;
 mod dotenv;
 mod flags;
+mod headers;
 mod serve;
 mod settings;
 mod table;
@@ -26,7 +27,7 @@ pub use self::flags::{LocalFlags, ServeFlags};
 pub use self::serve::{Listen, ServeConfig};
 pub use self::settings::{Layer, Reader, Settings, SettingsError};
 pub use self::table::{SETTINGS, Scope, Setting};
-pub use self::text_file::decode_text;
+pub use self::text_file::{decode_text, read_secret};
 use crate::bearer::Token;
 use crate::dispatch::Policy;
 use crate::gates::{Class, Gates};
@@ -52,6 +53,9 @@ impl Reader<'_> {
             if let Some(gate) = self.parse(&variable, str::parse) {
                 gates.set(class, gate, variable);
             }
+        }
+        if self.text("SNOWGATE_GATE_RIGHTS").is_none() {
+            gates.bound_rights_by_code();
         }
         if self.switch("SNOWGATE_READ_ONLY") == Some(true) {
             gates.close("SNOWGATE_READ_ONLY");
@@ -93,7 +97,12 @@ impl Reader<'_> {
         let proxy = self.parse("HTTPS_PROXY", |url| {
             Proxy::https(url).map_err(|_| "not an address such as http://proxy.example.com:3128")
         });
-        Network { authorities: authorities.unwrap_or_default(), proxy: proxy.map(|proxy| proxy.no_proxy(exceptions)) }
+        // The headers are a secret, so they go to one instance and never to each that is stored.
+        let instance_headers = self.parse("SNOWGATE_UPSTREAM_HEADERS", headers::parse).and_then(|headers| {
+            Some((self.require("SERVICENOW_INSTANCE_URL", "SNOWGATE_UPSTREAM_HEADERS")?.parse().ok()?, headers))
+        });
+        let proxy = proxy.map(|proxy| proxy.no_proxy(exceptions));
+        Network { authorities: authorities.unwrap_or_default(), proxy, instance_headers }
     }
 
     /// `level` applies where none is set.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use servicenow::upstream::{InstanceUrl, Network};
 use tracing::Level;
 
-use super::{AuthConfig, Origins, PublicUrl, Reader, Settings, SettingsError};
+use super::{AuthConfig, Origins, PublicUrl, Reader, Scope, Settings, SettingsError};
 use crate::bearer::Limits;
 use crate::dispatch::Policy;
 use crate::gates::{Class, Gate, Gates};
@@ -55,6 +55,7 @@ impl ServeConfig {
             let drain_delay = reader.number("SNOWGATE_DRAIN_DELAY", 0..=600).map(Duration::from_secs);
             let logs = Logs { always_audit: true, ..reader.logs(Level::INFO) };
             let (otlp_traces, otlp_metrics) = (reader.otlp("TRACES"), reader.otlp("METRICS"));
+            reader.refuse_unused(Scope::Serve, &format!("has no effect with {}", auth.as_ref()?.choice()));
             Some(Self {
                 instance: instance?,
                 listen: listen?,

@@ -1,6 +1,7 @@
 //! Gathers settings as text from flags, the environment and `.env`, and reads them with all faults kept together.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -8,7 +9,8 @@ use std::path::Path;
 use secrecy::SecretString;
 
 use super::dotenv;
-use super::table::{SETTINGS, Setting};
+use super::table::{SETTINGS, Scope, Setting};
+use super::text_file::read_secret;
 
 /// Where a value was set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,15 +29,39 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Adds a layer beneath what is already set. An empty value counts as not set.
-    pub fn or<N: AsRef<str>, V: AsRef<str>>(mut self, source: Layer, pairs: impl IntoIterator<Item = (N, V)>) -> Self {
+    /// Adds a layer beneath what is already set. An empty variable counts as not set.
+    pub fn or<N: AsRef<str>, V: AsRef<str>>(mut self, layer: Layer, pairs: impl IntoIterator<Item = (N, V)>) -> Self {
+        let mut files = Vec::new();
         for (name, value) in pairs {
-            let value = value.as_ref().trim();
-            if !value.is_empty() {
-                self.values.entry(name.as_ref().to_owned()).or_insert_with(|| (value.to_owned(), source));
+            let (name, value) = (name.as_ref(), value.as_ref().trim());
+            match Setting::named(name) {
+                // As from `--instance "$UNSET"`.
+                Some(setting) if value.is_empty() && layer == Layer::Flag => {
+                    self.faults.push(format!("--{} has no value", setting.flag()));
+                }
+                _ if value.is_empty() => {}
+                _ => match Setting::in_file(name) {
+                    Some(secret) => files.push((secret.name, value.to_owned())),
+                    None => drop(self.values.entry(name.to_owned()).or_insert_with(|| (value.to_owned(), layer))),
+                },
             }
         }
+        files.into_iter().for_each(|(name, path)| self.add_from_file(name, &path, layer));
         self
+    }
+
+    fn add_from_file(&mut self, name: &str, path: &str, layer: Layer) {
+        match self.values.get(name) {
+            Some((_, set_in)) if *set_in == layer => {
+                self.faults.push(format!("{name} and {name}_FILE are both set: keep one"))
+            }
+            Some(_) => {}
+            None => match read_secret(path) {
+                Ok(secret) => drop(self.values.insert(name.into(), (secret, layer))),
+                // Whoever mistakes the variable may have put the secret itself here, so the path is not repeated.
+                Err(cause) => self.faults.push(format!("{name}_FILE: cannot use the file that it names: {cause}")),
+            },
+        }
     }
 
     /// Sets one value over every layer.
@@ -44,13 +70,20 @@ impl Settings {
         self
     }
 
+    /// The settings that were given as flags, in the order of the table.
+    pub fn flags(&self) -> impl Iterator<Item = (&'static Setting, &str)> {
+        let flagged = SETTINGS.iter().filter(|setting| self.source(setting.name) == Layer::Flag);
+        flagged.filter_map(|setting| Some((setting, self.get(setting.name)?)))
+    }
+
     /// Adds this process's environment.
     pub fn or_environment(self) -> Self {
         let pairs = std::env::vars_os().filter_map(|(name, value)| {
             let name = name.into_string().ok()?;
             // Proxy variables are as often written in lower case.
             let name = if name.ends_with("_proxy") { name.to_ascii_uppercase() } else { name };
-            Some((name, value.to_string_lossy().into_owned()))
+            let value = value.to_string_lossy().into_owned();
+            (!is_service_link(&name, &value)).then_some((name, value))
         });
         self.or(Layer::Environment, pairs)
     }
@@ -92,8 +125,8 @@ impl Settings {
 
     /// Runs `read`, and fails with every fault that it or the layers found.
     pub fn read<T>(&self, read: impl FnOnce(&mut Reader) -> Option<T>) -> Result<T, SettingsError> {
-        let mut reader = Reader { settings: self, faults: self.faults.clone() };
-        let mut misspelt: Vec<_> = self.values.iter().filter_map(|(name, (_, from))| misspelt(name, *from)).collect();
+        let mut reader = Reader { settings: self, faults: self.faults.clone(), asked: RefCell::default() };
+        let mut misspelt: Vec<_> = self.values.keys().filter_map(|name| misspelt(name)).collect();
         misspelt.sort();
         reader.faults.extend(misspelt);
         match read(&mut reader) {
@@ -103,16 +136,38 @@ impl Settings {
     }
 }
 
-/// A misspelt `SNOWGATE_READONLY` must not leave writes on. The environment also holds names that are not ours, such
-/// as Kubernetes' `SNOWGATE_SERVICE_HOST`, so only a near miss counts there.
-fn misspelt(name: &str, source: Layer) -> Option<String> {
-    let ours = name.starts_with("SNOWGATE_");
-    if !ours && !name.starts_with("SERVICENOW_") {
+/// A misnamed `SNOWGATE_WRITE_GATE` must not leave writes on. Other programs also use names that start with
+/// `SERVICENOW_`, so only a near miss counts there.
+fn misspelt(name: &str) -> Option<String> {
+    let upper = name.to_ascii_uppercase();
+    let ours = upper.starts_with("SNOWGATE_");
+    if Setting::named(name).is_some() || !(ours || upper.starts_with("SERVICENOW_")) {
         return None;
     }
-    let (distance, nearest) = SETTINGS.iter().map(|known| (strsim::levenshtein(name, known.name), known.name)).min()?;
-    (distance > 0 && (distance <= 2 || ours && source == Layer::DotEnv))
+    let words = |name: &str| {
+        let mut words: Vec<_> = name.split('_').filter(|word| !matches!(*word, "SNOWGATE" | "SERVICENOW")).collect();
+        words.sort_unstable();
+        words.concat()
+    };
+    let typed = words(&upper);
+    let distance = |known: &str| strsim::levenshtein(&upper, known).min(strsim::levenshtein(&typed, &words(known)));
+    let nearest = SETTINGS.iter().map(|known| known.name).min_by_key(|known| distance(known))?;
+    (ours || strsim::levenshtein(&upper, nearest) <= 2)
         .then(|| format!("{name} is not a setting: did you mean {nearest}?"))
+}
+
+/// Whether Kubernetes added this variable for a Service, such as one named `snowgate` or `snowgate-valkey`.
+fn is_service_link(name: &str, value: &str) -> bool {
+    let is_port = |rest: &str| {
+        let mut parts = rest.split('_');
+        parts.next().is_some_and(|port| port.parse::<u16>().is_ok())
+            && matches!(parts.next(), Some("TCP" | "UDP" | "SCTP"))
+    };
+    let is_link = name.ends_with("_SERVICE_HOST")
+        || name.contains("_SERVICE_PORT")
+        || (name.ends_with("_PORT") && ["tcp://", "udp://", "sctp://"].iter().any(|scheme| value.starts_with(scheme)))
+        || name.match_indices("_PORT_").any(|(at, mark)| is_port(&name[at + mark.len()..]));
+    name.starts_with("SNOWGATE_") && is_link
 }
 
 /// Everything that is wrong with the settings.
@@ -132,6 +187,8 @@ impl std::error::Error for SettingsError {}
 pub struct Reader<'a> {
     settings: &'a Settings,
     faults: Vec<String>,
+    /// The names that have been looked at.
+    asked: RefCell<HashSet<String>>,
 }
 
 impl<'a> Reader<'a> {
@@ -144,7 +201,23 @@ impl<'a> Reader<'a> {
 
     /// The value, or the default from the table of settings.
     pub fn text(&self, name: &str) -> Option<&'a str> {
+        self.asked.borrow_mut().insert(name.into());
         self.settings.get(name).or_else(|| Setting::named(name)?.default)
+    }
+
+    /// Call this last. A setting of this scope that nothing has looked at would have no effect, and `why` says why.
+    pub fn refuse_unused(&mut self, scope: Scope, why: &str) {
+        // After a fault, reading may have stopped short.
+        if !self.faults.is_empty() {
+            return;
+        }
+        for setting in SETTINGS.iter().filter(|setting| setting.scope == scope) {
+            let is_given = self.settings.source(setting.name) != Layer::Default;
+            let differs = self.settings.get(setting.name) != setting.default;
+            if is_given && differs && !self.asked.borrow().contains(setting.name) {
+                self.fault(setting.name, why);
+            }
+        }
     }
 
     /// Notes a fault unless `name` is set; `why` says what needs it.

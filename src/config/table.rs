@@ -23,6 +23,11 @@ impl Setting {
         SETTINGS.iter().find(|setting| setting.name == name)
     }
 
+    /// The secret whose file `variable` names, as `SNOWGATE_KEYS_FILE` does.
+    pub fn in_file(variable: &str) -> Option<&'static Self> {
+        Self::named(variable.strip_suffix("_FILE")?).filter(|setting| setting.secret)
+    }
+
     /// `SNOWGATE_READ_ONLY` is `--read-only`.
     pub fn flag(&self) -> String {
         let name = self.name.trim_start_matches("SNOWGATE_").trim_start_matches("SERVICENOW_");
@@ -97,7 +102,8 @@ pub const SETTINGS: &[Setting] = &[
     all("SNOWGATE_SITE_FILE", "A TOML file of the fields that this site adds to each kind of ticket"),
     all("SNOWGATE_READ_ONLY", "Turns every gate off").or("false"),
     all("SNOWGATE_GATE_WRITE", "off, approve or auto: creating and updating data"),
-    all("SNOWGATE_GATE_CODE", "off, approve or auto: writing code, configuration or rights"),
+    all("SNOWGATE_GATE_CODE", "off, approve or auto: writing code or configuration"),
+    all("SNOWGATE_GATE_RIGHTS", "off, approve or auto: granting roles, membership, approval or an account"),
     all("SNOWGATE_GATE_DELETE", "off, approve or auto: deleting"),
     all("SNOWGATE_GATE_SCRIPT", "off, approve or auto: running the caller's script"),
     all("SNOWGATE_GATE_RAW", "off, approve or auto: requests whose effect cannot be seen"),
@@ -111,6 +117,7 @@ pub const SETTINGS: &[Setting] = &[
     serve("SNOWGATE_DRAIN_DELAY", "Seconds between failing /ready and closing the port at shutdown").or("0"),
 
     all("SNOWGATE_CA_FILE", "A PEM file of certificate authorities to trust beside the system's"),
+    all("SNOWGATE_UPSTREAM_HEADERS", "Headers for a proxy in front of the instance, as Name: value, with commas between").secret(),
     all("HTTPS_PROXY", "The proxy for outbound requests, which may hold a password").secret(),
     all("NO_PROXY", "Hosts to reach without that proxy, as a comma list"),
 

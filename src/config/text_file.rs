@@ -9,3 +9,11 @@ pub fn decode_text(bytes: &[u8]) -> io::Result<String> {
         _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
     }
 }
+
+/// A secret that is a file's whole content, without the line end that editors add.
+pub fn read_secret(path: &str) -> io::Result<String> {
+    match decode_text(&std::fs::read(path)?)?.trim() {
+        "" => Err(io::Error::other("it is empty")),
+        secret => Ok(secret.into()),
+    }
+}

@@ -1,5 +1,6 @@
 //! Calls on a user's own machine, where each names one of several instances and passes that instance's gates.
 
+use crate::telemetry::CallLog;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -44,6 +45,7 @@ pub struct LocalCall<'a> {
     pub arguments: Object,
     pub asker: Option<&'a dyn Asker>,
     pub progress: Option<Progress>,
+    pub log: CallLog,
 }
 
 impl LocalDispatcher {
@@ -62,7 +64,7 @@ impl LocalDispatcher {
     }
 
     pub async fn call(&self, call: LocalCall<'_>) -> Result<Answer> {
-        let LocalCall { tool, mut arguments, asker, progress } = call;
+        let LocalCall { tool, mut arguments, asker, progress, log } = call;
         let view = View::default();
         let tool = find_tool(tool, self.dispatcher.tools(view))?;
         self.dispatcher.policy.offers(tool, view)?;
@@ -85,7 +87,7 @@ impl LocalDispatcher {
             ..self.dispatcher.clone()
         };
         let in_browser = upstream.is_browser();
-        let outcome = dispatcher.call(Call { tool: tool.name, arguments, view, upstream, asker, progress }).await;
+        let outcome = dispatcher.call(Call { tool: tool.name, arguments, view, upstream, asker, progress, log }).await;
         let outcome = outcome.map_err(|error| match error.code {
             Code::Unauthorized if in_browser => {
                 error.code.error("The browser's session has ended. Sign in there, and type /token.")

@@ -3,6 +3,7 @@
 mod approval;
 mod arguments;
 mod audit;
+mod call_log;
 mod claims;
 mod instructions;
 mod local;
@@ -10,12 +11,13 @@ mod policy;
 mod turn;
 mod write;
 
+use servicenow::digest::Digest;
 use std::sync::Arc;
 
 use serde_json::Value;
 use servicenow::error::{Code, Result};
 use servicenow::schema;
-use servicenow::session::{Client, Session};
+use servicenow::session::{Client, Session, User};
 use servicenow::text::{quoted, suggestion};
 use servicenow::upstream::Upstream;
 use tokio_util::task::TaskTracker;
@@ -23,12 +25,14 @@ use tokio_util::task::TaskTracker;
 pub use self::approval::{Asker, Decision, Question};
 pub use self::arguments::confirms;
 use self::audit::Audit;
+use self::call_log::Logging;
 pub use self::claims::{ClaimStore, Held, LocalClaims};
 pub use self::local::{Connection, Connector, LocalCall, LocalDispatcher};
 pub use self::policy::{Policy, View};
 use self::write::Attempt;
 use crate::Object;
 use crate::present::{self, Cursor};
+use crate::telemetry::CallLog;
 use crate::tools::{Context, Image, Local, Output, Progress, Step, Tool, catalogue};
 
 #[derive(Clone)]
@@ -47,6 +51,7 @@ pub struct Call<'a> {
     pub upstream: Arc<dyn Upstream>,
     pub asker: Option<&'a dyn Asker>,
     pub progress: Option<Progress>,
+    pub log: CallLog,
 }
 
 /// A result that is ready to send.
@@ -78,6 +83,11 @@ impl Dispatcher {
         instructions::write(&self.tools(view).collect::<Vec<_>>())
     }
 
+    /// Who holds this credential, if that is remembered.
+    pub fn known_user(&self, credential: Digest) -> Option<User> {
+        self.client.known_identity(credential)?.user.clone()
+    }
+
     /// Waits for every write that has started. Call it before the process ends.
     pub async fn finish_writes(&self) {
         self.writes.close();
@@ -91,6 +101,7 @@ impl Dispatcher {
         }
         let (session, writer) = self.client.open(call.upstream.clone(), self.policy.call_timeout);
         let context = self.context(session, Cursor::none(), call.progress);
+        let logging = Logging::begin(&call.log, &context, tool, call.arguments.get("table"));
         let attempt = Attempt {
             dispatcher: self,
             tool,
@@ -98,9 +109,10 @@ impl Dispatcher {
             upstream: call.upstream,
             view: call.view,
             asker: call.asker,
+            log: &call.log,
         };
         let output = Box::pin(attempt.make(call.arguments, writer)).await?;
-        Ok(answer(output, &context))
+        Ok(logging.answered(answer(output, &context)).await)
     }
 
     /// The session opens at the cursor's moment, so that relative times mean the same on every page.
@@ -117,8 +129,9 @@ impl Dispatcher {
         };
         let (session, _) = self.client.open_at(call.upstream, self.policy.call_timeout, cursor.moment());
         let context = self.context(session, cursor, call.progress);
+        let logging = Logging::begin(&call.log, &context, tool, arguments.get("table"));
         match run(tool, &context, &arguments).await? {
-            Step::Answer(output) => Ok(answer(output, &context)),
+            Step::Answer(output) => Ok(logging.answered(answer(output, &context)).await),
             Step::Plan(_) => Err(Code::Internal.error("A reading tool planned a write.")),
         }
     }

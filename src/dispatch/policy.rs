@@ -1,5 +1,8 @@
 //! What the operator allows, and how a request narrows it.
 
+use servicenow::query::Term;
+use servicenow::read::{self, Select};
+use servicenow::session::Session;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -80,17 +83,33 @@ impl Policy {
         }
     }
 
+    /// Like [`Self::gate`], and asks the instance whether it is production if the answer matters.
+    pub async fn gate_at(&self, session: &Session, classes: &[Class], view: View) -> Result<Gate, Error> {
+        let gate = self.gate(classes, view)?;
+        let firm: Vec<_> =
+            classes.iter().copied().filter(|class| !self.gates.get(*class).auto_outside_production).collect();
+        let outside_production = self.gate(&firm, view)?;
+        Ok(if outside_production != gate && denies_being_production(session).await { outside_production } else { gate })
+    }
+
     /// The strictest gate of these classes, or the refusal if that is `off`.
     pub fn gate(&self, classes: &[Class], view: View) -> Result<Gate, Error> {
         if view.read_only {
             return Err(Code::Disabled.error("This address or sign-in is read-only. Nothing was written."));
         }
         match classes.iter().map(|class| (class, self.gates.get(*class))).min_by_key(|(_, setting)| setting.gate) {
-            Some((class, GateSetting { gate: Gate::Off, source })) => Err(Code::Disabled.error(format!(
+            Some((class, GateSetting { gate: Gate::Off, source, .. })) => Err(Code::Disabled.error(format!(
                 "The {} gate is off, so nothing was written. Whoever runs Snowgate can change that with {source}.",
                 class.name()
             ))),
             strictest => Ok(strictest.map_or(Gate::Auto, |(_, setting)| setting.gate)),
         }
     }
+}
+
+/// A property that is missing, or that cannot be read, proves nothing.
+async fn denies_being_production(session: &Session) -> bool {
+    let property = Select::new("sys_properties", Term::eq("name", "glide.installation.production"), ["value"]);
+    let found = read::rows(session, property, 1).await.unwrap_or_default();
+    found.rows.first().is_some_and(|row| row.value("value").trim().eq_ignore_ascii_case("false"))
 }

@@ -16,6 +16,7 @@ use super::{Asker, Audit, Dispatcher, Question, View, approval, arguments, run};
 use crate::Object;
 use crate::gates::{Class, Gate};
 use crate::present::{self, visible};
+use crate::telemetry::{self, CallLog, Refusal};
 use crate::tools::{Action, Context, Output, Plan, Step, Tool};
 
 /// The arguments that dispatch keeps from the tool.
@@ -41,6 +42,7 @@ pub(super) struct Attempt<'a> {
     pub upstream: Arc<dyn Upstream>,
     pub view: View,
     pub asker: Option<&'a dyn Asker>,
+    pub log: &'a CallLog,
 }
 
 enum Prepared {
@@ -71,7 +73,7 @@ impl Request {
 
 impl Attempt<'_> {
     pub async fn make(self, given: Object, writer: Writer) -> Result<Output> {
-        let mut audit = Audit::new(self.tool.name, &self.context, !arguments::confirms(&given));
+        let mut audit = Audit::new(self.tool.name, &self.context, self.log.clone(), !arguments::confirms(&given));
         let result = match self.prepare(given, &mut audit).await {
             Ok(Prepared::Cleared(action, turn)) => return self.carry_out(*action, turn, writer, audit).await,
             Ok(Prepared::Repeat(result)) => Ok(result),
@@ -160,7 +162,7 @@ impl Attempt<'_> {
             Step::Answer(output) => return Ok(Prepared::NoWrite(output)),
             Step::Plan(plan) => *plan,
         };
-        let gate = policy.gate(&plan.classes, self.view)?;
+        let gate = policy.gate_at(&self.context, &plan.classes, self.view).await?;
         audit.gate = gate.name();
         // A repeat of a confirmed call finds its own earlier write, which is no conflict.
         if let Action::AlreadyDone(earlier) = plan.action {
@@ -193,6 +195,12 @@ impl Attempt<'_> {
             plan = *again;
         }
         turn.require_landed()?;
+        if !telemetry::can_audit() {
+            let why = "The audit log cannot be written, so nothing was written. Whoever runs Snowgate must check what \
+                reads its standard error.";
+            telemetry::refused(Refusal::NoAudit, why);
+            return Err(Code::Unavailable.error(why));
+        }
         Ok(Prepared::Cleared(Box::new(plan.action), turn))
     }
 

@@ -41,7 +41,7 @@ impl Bodies {
         let late = (StatusCode::REQUEST_TIMEOUT, "The body did not arrive within 30 seconds.");
         let read = tokio::time::timeout(TIMEOUT, self.collect(body)).await.unwrap_or(Err(late));
         read.and_then(|(bytes, held)| Ok((mend(bytes)?, held))).map_err(|(status, message)| {
-            telemetry::refused(Refusal::Body);
+            telemetry::refused(Refusal::Body, message);
             let mut response = rejection(status, message);
             if status == StatusCode::SERVICE_UNAVAILABLE {
                 response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(2));

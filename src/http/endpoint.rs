@@ -19,7 +19,7 @@ use crate::config::ServeConfig;
 use crate::dispatch::{Answer, Call, Dispatcher, View};
 use crate::mcp::{self, Backend, Listed, ToolCall};
 use crate::relay::{Hub, Relayed};
-use crate::telemetry::Trace;
+use crate::telemetry::{self, Refusal, Trace};
 
 pub struct Endpoint {
     pub(super) auth: Arc<Authenticator>,
@@ -78,7 +78,10 @@ pub(super) async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Reque
     let deny = |denial| endpoint.auth.deny(denial, host.as_ref().and_then(|host| host.to_str().ok()), uri.path());
     let mut view = match endpoint.view(uri.path()) {
         Ok(view) => view,
-        Err(why) => return rejection(StatusCode::NOT_FOUND, &format!("There is no such MCP address: {why}.")),
+        Err(why) => {
+            telemetry::refused(Refusal::Address, "There is no such MCP address.");
+            return rejection(StatusCode::NOT_FOUND, &format!("There is no such MCP address: {why}."));
+        }
     };
     // Copilot Studio's discovery starts with a GET and follows the 401, so sign-in comes before the method.
     let caller = match endpoint.auth.caller(&parts.headers).await {
@@ -132,9 +135,13 @@ impl Backend for Visit {
     }
 
     async fn call(&self, call: ToolCall<'_>) -> Result<Answer> {
-        let ToolCall { tool, arguments, asker, progress, trace } = call;
+        let ToolCall { tool, arguments, asker, progress, trace, log } = call;
+        // The call may be refused before it has a session.
+        if let Some(user) = self.endpoint.dispatcher.known_user(self.caller.token.digest()) {
+            log.user.set(user).ok();
+        }
         let upstream = self.endpoint.upstream(&self.caller, trace)?;
-        let call = Call { tool, arguments, view: self.view, upstream, asker: Some(asker), progress };
+        let call = Call { tool, arguments, view: self.view, upstream, asker: Some(asker), progress, log };
         let dead = |error: &servicenow::error::Error| {
             self.token_dead.store(error.code == Code::Unauthorized, Ordering::Relaxed)
         };

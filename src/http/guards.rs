@@ -45,9 +45,9 @@ pub(super) async fn host(State(hosts): State<Arc<Hosts>>, request: Request, next
     if hosts.allow(host) {
         return next.run(request).await;
     }
-    telemetry::refused(Refusal::Host);
     let message =
         format!("The name {} is not served. Set SNOWGATE_PUBLIC_URL to the address that clients use.", quoted(host));
+    telemetry::refused(Refusal::Host, &message);
     rejection(StatusCode::FORBIDDEN, &message)
 }
 
@@ -61,8 +61,8 @@ pub(super) async fn origin(State(origins): State<Arc<Origins>>, request: Request
         let Ok(response) = open_cors().allow_origin(AllowOrigin::mirror_request()).layer(next).oneshot(request).await;
         return response;
     }
-    telemetry::refused(Refusal::Origin);
     let message = format!("The origin {} is not in SNOWGATE_ALLOWED_ORIGINS.", quoted(text(origin)));
+    telemetry::refused(Refusal::Origin, &message);
     rejection(StatusCode::FORBIDDEN, &message)
 }
 

@@ -22,7 +22,7 @@ use super::approval::{Approvals, Elicitation};
 use super::views::View;
 use super::{Backend, ToolCall, prompts, tools_list};
 use crate::dispatch::Answer;
-use crate::telemetry::{ErrorLabel, Operation, TraceHeaders};
+use crate::telemetry::{ErrorLabel, Operation, Sender, TraceHeaders};
 use crate::tools::{Progress, catalogue};
 
 pub(super) type Context = RequestContext<RoleServer>;
@@ -92,7 +92,14 @@ impl ServerHandler for Handler {
         );
         let (progress, reports) = progress(&context);
         let arguments = arguments.unwrap_or_default();
-        let call = ToolCall { tool: &name, arguments, asker: &asker, progress, trace: operation.trace() };
+        let call = ToolCall {
+            tool: &name,
+            arguments,
+            asker: &asker,
+            progress,
+            trace: operation.trace(),
+            log: operation.log(),
+        };
         let outcome = tokio::select! {
             biased;
             outcome = self.backend(&context)?.call(call) => outcome,
@@ -204,13 +211,19 @@ fn progress(context: &Context) -> (Option<Progress>, impl Future<Output = std::c
 }
 
 fn observe(method: &'static str, tool: Option<&'static str>, context: &Context) -> Operation {
-    Operation::start(method, tool, || {
-        let parts = context.extensions.get::<http::request::Parts>();
-        let header = |name: &str| parts?.headers.get(name)?.to_str().ok();
-        let parent = match context.meta.get_traceparent() {
-            None => TraceHeaders { traceparent: header("traceparent"), tracestate: header("tracestate") },
-            traceparent => TraceHeaders { traceparent, tracestate: context.meta.get_tracestate() },
-        };
+    let parts = context.extensions.get::<http::request::Parts>();
+    let header = |name: &str| parts?.headers.get(name)?.to_str().ok();
+    let parent = match context.meta.get_traceparent() {
+        None => TraceHeaders { traceparent: header("traceparent"), tracestate: header("tracestate") },
+        traceparent => TraceHeaders { traceparent, tracestate: context.meta.get_tracestate() },
+    };
+    let named = context.client_info().map(|client| client.name).filter(|name| !name.starts_with("rmcp"));
+    let sender = Sender {
+        parent,
+        client: named.as_deref().or(header("user-agent")),
+        request_id: header("x-request-id").or(header("x-ms-correlation-id")),
+    };
+    Operation::start(method, tool, sender, || {
         let attributes = [
             ("jsonrpc.request.id", Some(context.id.to_string())),
             ("mcp.protocol.version", context.protocol_version().map(|version| version.to_string())),
@@ -218,6 +231,6 @@ fn observe(method: &'static str, tool: Option<&'static str>, context: &Context) 
             ("http.request.header.x-ms-correlation-id", header("x-ms-correlation-id").map(String::from)),
         ];
         let attribute = |(key, value): (&'static str, Option<String>)| Some(KeyValue::new(key, brief(&value?, 64)));
-        (parent, attributes.into_iter().filter_map(attribute).collect())
+        attributes.into_iter().filter_map(attribute).collect()
     })
 }

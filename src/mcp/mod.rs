@@ -20,7 +20,7 @@ pub use self::listing::{Listed, tools_list};
 use crate::Object;
 use crate::dispatch::{Answer, Asker};
 use crate::seal::KeyRing;
-use crate::telemetry::Trace;
+use crate::telemetry::{CallLog, Trace};
 use crate::tools::Progress;
 
 /// What one client may list and call.
@@ -40,6 +40,7 @@ pub struct ToolCall<'a> {
     pub asker: &'a dyn Asker,
     pub progress: Option<Progress>,
     pub trace: Trace,
+    pub log: CallLog,
 }
 
 /// Serves one client on standard input and output, until it leaves.

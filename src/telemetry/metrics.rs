@@ -1,11 +1,17 @@
 //! Every metric's name and meaning.
 
+use std::num::NonZeroU32;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Histogram, Meter, UpDownCounter};
 
 use super::METRICS;
+
+const REFUSAL_BURST: NonZeroU32 = NonZeroU32::new(10).expect("it is not zero");
 
 pub(super) struct Metrics {
     pub operations: Histogram<f64>,
@@ -13,6 +19,7 @@ pub(super) struct Metrics {
     pub active: UpDownCounter<i64>,
     waits: Histogram<f64>,
     refusals: Counter<u64>,
+    dropped_lines: Counter<u64>,
 }
 
 impl Metrics {
@@ -26,7 +33,11 @@ impl Metrics {
         Refusal::ALL.iter().for_each(|reason| refusals.add(0, &[reason.attribute()]));
         let active = meter.i64_up_down_counter("snowgate.calls.active").with_description("Calls in flight").build();
         active.add(0, &[]);
+        let dropped_lines =
+            meter.u64_counter("snowgate.log.dropped").with_description("Log lines that found no room").build();
+        dropped_lines.add(0, &[]);
         Self {
+            dropped_lines,
             operations: seconds("mcp.server.operation.duration", "Time to answer an MCP request"),
             upstream: seconds("snowgate.upstream.request.duration", "Time of one request to the instance"),
             waits: seconds("snowgate.upstream.wait.duration", "Time that a request waited for its turn"),
@@ -46,10 +57,12 @@ pub enum Refusal {
     Host,
     Origin,
     Body,
+    Address,
+    NoAudit,
 }
 
 impl Refusal {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 9] = [
         Self::RateLimit,
         Self::CallerBusy,
         Self::Overload,
@@ -57,10 +70,16 @@ impl Refusal {
         Self::Host,
         Self::Origin,
         Self::Body,
+        Self::Address,
+        Self::NoAudit,
     ];
 
     fn attribute(self) -> KeyValue {
-        let reason = match self {
+        KeyValue::new("reason", self.name())
+    }
+
+    fn name(self) -> &'static str {
+        match self {
             Self::RateLimit => "rate_limit",
             Self::CallerBusy => "caller_busy",
             Self::Overload => "overload",
@@ -68,15 +87,40 @@ impl Refusal {
             Self::Host => "host",
             Self::Origin => "origin",
             Self::Body => "body",
-        };
-        KeyValue::new("reason", reason)
+            Self::Address => "address",
+            Self::NoAudit => "no_audit",
+        }
     }
 }
 
-pub fn refused(reason: Refusal) {
-    tracing::debug!(?reason, "refused a request");
+/// For each reason, so that a flood of one kind hides no other.
+struct RefusalLines {
+    rate: DefaultDirectRateLimiter,
+    unlogged: AtomicU64,
+}
+
+static REFUSAL_LINES: LazyLock<[RefusalLines; Refusal::ALL.len()]> = LazyLock::new(|| {
+    let quota = Quota::per_second(NonZeroU32::MIN).allow_burst(REFUSAL_BURST);
+    Refusal::ALL.map(|_| RefusalLines { rate: RateLimiter::direct(quota), unlogged: AtomicU64::new(0) })
+});
+
+/// `why` is what the client is told.
+pub fn refused(reason: Refusal, why: &str) {
     if let Some(metrics) = METRICS.get() {
         metrics.refusals.add(1, &[reason.attribute()]);
+    }
+    let lines = &REFUSAL_LINES[reason as usize];
+    if lines.rate.check().is_err() {
+        lines.unlogged.fetch_add(1, Ordering::Relaxed);
+        return;
+    }
+    let unlogged = Some(lines.unlogged.swap(0, Ordering::Relaxed)).filter(|count| *count > 0);
+    tracing::info!(reason = reason.name(), why, unlogged, "refused a request");
+}
+
+pub(super) fn dropped_log_line() {
+    if let Some(metrics) = METRICS.get() {
+        metrics.dropped_lines.add(1, &[]);
     }
 }
 

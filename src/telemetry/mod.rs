@@ -1,12 +1,14 @@
 //! Logs, traces and metrics. No signal carries a token, an argument or a record's text.
 
+mod call;
 mod logs;
 mod metrics;
 mod spans;
 
 use std::sync::OnceLock;
 
-pub use logs::Logs;
+pub use call::{CallLog, Origin, Subject};
+pub use logs::{Logs, can_audit, flush};
 pub use metrics::{Refusal, refused, waited_for_slot};
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::MeterProvider;
@@ -15,7 +17,7 @@ use opentelemetry_otlp::{MetricExporter, SpanExporter};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::trace::{Sampler, SdkTracer, SdkTracerProvider};
-pub use spans::{ErrorLabel, Operation, Trace, TraceHeaders};
+pub use spans::{ErrorLabel, Operation, Sender, Trace, TraceHeaders};
 
 /// Both stay unset without an exporter, and a call then pays one load for each.
 static TRACER: OnceLock<SdkTracer> = OnceLock::new();
@@ -29,7 +31,7 @@ pub struct Exports {
     pub prometheus: bool,
 }
 
-/// The running exporters. Dropping this sends what they and the log still hold.
+/// The running exporters. Dropping this sends what they still hold.
 #[derive(Default)]
 pub struct Telemetry {
     traces: Option<SdkTracerProvider>,
@@ -79,7 +81,6 @@ impl Drop for Telemetry {
         for error in results.into_iter().flatten().filter_map(Result::err) {
             tracing::warn!(%error, "the last telemetry was not exported");
         }
-        logs::flush();
     }
 }
 

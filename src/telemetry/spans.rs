@@ -9,10 +9,13 @@ use opentelemetry::propagation::{Extractor, TextMapPropagator};
 use opentelemetry::trace::{Span, SpanKind, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
+use servicenow::digest::random_id;
+use servicenow::names::is_sys_id;
+use servicenow::text::brief;
 use servicenow::upstream::{Observation, Observer};
 
 use super::logs::CALLS;
-use super::{METRICS, TRACER};
+use super::{CallLog, METRICS, Origin, TRACER};
 
 /// The client's W3C trace context.
 #[derive(Clone, Copy, Default)]
@@ -28,6 +31,27 @@ impl Extractor for TraceHeaders<'_> {
 
     fn keys(&self) -> Vec<&str> {
         vec!["traceparent", "tracestate"]
+    }
+}
+
+/// What a request says of where it comes from.
+pub struct Sender<'a> {
+    pub parent: TraceHeaders<'a>,
+    pub client: Option<&'a str>,
+    pub request_id: Option<&'a str>,
+}
+
+impl Sender<'_> {
+    /// The call gets ids of its own where it brings none. `span` is its span, if traces are exported.
+    fn origin(&self, span: Option<&Context>) -> Origin {
+        let fresh = random_id();
+        let brought = || self.parent.traceparent?.split('-').nth(1).filter(|id| is_sys_id(id)).map(String::from);
+        let trace_id = span.map(|context| context.span().span_context().trace_id().to_string()).or_else(brought);
+        Origin {
+            client: brief(self.client.unwrap_or("unknown"), 64),
+            request_id: brief(self.request_id.unwrap_or(&fresh[..16]), 64),
+            trace_id: trace_id.unwrap_or(fresh),
+        }
     }
 }
 
@@ -51,31 +75,37 @@ pub struct Operation {
     tool: Option<&'static str>,
     started: Instant,
     trace: Trace,
+    log: CallLog,
     failure: Option<ErrorLabel>,
 }
 
 impl Operation {
     /// `tool` is a known tool's name, never the client's text. `describe` runs only when traces are exported.
-    pub fn start<'a>(
+    pub fn start(
         method: &'static str,
         tool: Option<&'static str>,
-        describe: impl FnOnce() -> (TraceHeaders<'a>, Vec<KeyValue>),
+        sender: Sender<'_>,
+        describe: impl FnOnce() -> Vec<KeyValue>,
     ) -> Self {
         let trace = TRACER.get().map(|tracer| {
-            let (headers, attributes) = describe();
-            let parent = TraceContextPropagator::new().extract_with_context(&Context::new(), &headers);
+            let parent = TraceContextPropagator::new().extract_with_context(&Context::new(), &sender.parent);
             let name = tool.map_or_else(|| method.to_owned(), |tool| format!("{method} {tool}"));
-            let span = tracer.span_builder(name).with_kind(SpanKind::Server).with_attributes(attributes);
+            let span = tracer.span_builder(name).with_kind(SpanKind::Server).with_attributes(describe());
             parent.with_span(span.start_with_context(tracer, &parent))
         });
         if let Some(metrics) = METRICS.get() {
             metrics.active.add(1, &[]);
         }
-        Self { method, tool, started: Instant::now(), trace: Trace(trace), failure: Some(ErrorLabel::Cancelled) }
+        let log = CallLog::new(sender.origin(trace.as_ref()));
+        Self { method, tool, started: Instant::now(), trace: Trace(trace), log, failure: Some(ErrorLabel::Cancelled) }
     }
 
     pub fn trace(&self) -> Trace {
         self.trace.clone()
+    }
+
+    pub fn log(&self) -> CallLog {
+        self.log.clone()
     }
 
     pub fn finish(mut self, failure: Option<ErrorLabel>) {
@@ -113,7 +143,7 @@ impl Drop for Operation {
             // These are the client's mistakes, which the conventions do not count against the server.
             ErrorLabel::Protocol(_) => None,
         });
-        let trace_id = self.trace.0.as_ref().map(|context| {
+        if let Some(context) = &self.trace.0 {
             let span = context.span();
             span.set_attributes(self.attributes());
             if self.tool.is_some() {
@@ -122,12 +152,24 @@ impl Drop for Operation {
             if let Some(code) = error {
                 span.set_status(Status::error(code));
             }
-            let id = span.span_context().trace_id();
             span.end();
-            tracing::field::display(id)
-        });
-        if let Some(tool) = self.tool {
-            tracing::info!(target: CALLS, tool, ms = elapsed.as_millis() as u64, error, trace_id);
+        }
+        if self.method == "tools/call" {
+            let (user, subject) = (self.log.user.get(), self.log.subject.get());
+            tracing::info!(
+                target: CALLS,
+                tool = self.tool.unwrap_or("unknown"),
+                user = user.map_or("unknown", |user| &user.user_name),
+                user_id = user.map(|user| &user.sys_id),
+                client = self.log.origin.client,
+                request_id = self.log.origin.request_id,
+                trace_id = self.log.origin.trace_id,
+                table = subject.and_then(|subject| subject.table.as_deref()),
+                records = subject.and_then(|subject| subject.records.as_deref()),
+                count = subject.and_then(|subject| subject.count),
+                ms = elapsed.as_millis() as u64,
+                error = error.or(self.failure.map(|_| "E_UNKNOWN_TOOL")),
+            );
         }
     }
 }

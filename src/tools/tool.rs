@@ -162,6 +162,10 @@ impl Tool {
         Self { tables, ..self }
     }
 
+    pub fn tables(&self) -> &[&str] {
+        self.tables
+    }
+
     /// The description, with what this site adds.
     pub fn description_for(&self, site: &Site) -> Cow<'static, str> {
         match site.describe(self.tables, !self.effect.is_read_only()) {

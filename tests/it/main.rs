@@ -8,6 +8,7 @@ mod answers;
 mod approval;
 mod bridge;
 mod catalogue;
+mod defaults;
 mod desk;
 mod desk_requests;
 mod dev;

@@ -63,9 +63,9 @@ fn the_example_file_is_valid_and_read_only_closes_every_gate() {
         let gates = ServeConfig::read(settings).unwrap().policy.gates;
         Class::ALL.map(|class| gates.get(class).gate)
     };
-    assert_eq!(gates(&example), [Gate::Auto, Gate::Off, Gate::Off, Gate::Off, Gate::Off, Gate::Off]);
+    assert_eq!(gates(&example), [Gate::Auto, Gate::Off, Gate::Off, Gate::Off, Gate::Off, Gate::Off, Gate::Off]);
     let closed = example.or(Layer::Environment, [("SNOWGATE_READ_ONLY", "Yes"), ("SNOWGATE_GATE_CODE", "auto")]);
-    assert_eq!(gates(&closed), [Gate::Off; 6]);
+    assert_eq!(gates(&closed), [Gate::Off; 7]);
 }
 
 #[test]

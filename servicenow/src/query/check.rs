@@ -47,7 +47,9 @@ async fn searchable(session: &Session, table: &str, typed: &str) -> Result<(Stri
         Type::Journal => {
             Err(Error::invalid(format!("{field} cannot be filtered or sorted by itself. Search with text.")))
         }
-        Type::Secret => Err(Code::Disabled.error(format!("{field} is a secret, and cannot be filtered or sorted."))),
+        _ if value::secrets::is_secret(&field, &column) => {
+            Err(Code::Disabled.error(format!("{field} is a secret, and cannot be filtered or sorted.")))
+        }
         _ if column.unsearchable => Err(Code::Acl.error(format!("The instance does not let you filter by {field}."))),
         _ => Ok((field, column)),
     }

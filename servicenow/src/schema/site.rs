@@ -40,6 +40,7 @@ impl std::str::FromStr for Site {
         let site: Self = toml::from_str(text).map_err(|error| error.to_string().trim().to_owned())?;
         for (table, additions) in &site.0 {
             table_name(table).map_err(|error| error.message)?;
+            check_table(table)?;
             if let Some(wrong) =
                 additions.fields().find(|field| field.contains('.') || crate::query::field_name(field).is_err())
             {
@@ -51,6 +52,32 @@ impl std::str::FromStr for Site {
             }
         }
         Ok(site)
+    }
+}
+
+/// No instance can be asked at start, so this refuses the names that no table is likely to have.
+fn check_table(table: &str) -> Result<(), String> {
+    const TICKETS: [&str; 9] = [
+        "incident",
+        "problem",
+        "change_request",
+        "change_task",
+        "sc_request",
+        "sc_req_item",
+        "sc_task",
+        "incident_task",
+        "problem_task",
+    ];
+    let is_own = table.starts_with("u_") || table.starts_with("x_");
+    if is_own || TICKETS.contains(&table) || super::standard::is_standard(table) {
+        return Ok(());
+    }
+    let is_near =
+        |known: &&&str| strsim::damerau_levenshtein(known, table) <= 2 || known.split('_').any(|word| word == table);
+    match TICKETS.iter().find(is_near) {
+        Some(nearest) => Err(format!("[{table}] is not a table. Did you mean [{nearest}]?")),
+        None if table.contains('_') || table == "interaction" => Ok(()),
+        None => Err(format!("[{table}] is not a table's name, such as incident or u_complaint")),
     }
 }
 

@@ -38,3 +38,7 @@ pub fn standard(table: &str) -> Arc<Schema> {
         Arc::new(Schema { table: table.into(), columns, ..Schema::default() })
     })
 }
+
+pub(super) fn is_standard(table: &str) -> bool {
+    TABLES.contains_key(table)
+}

@@ -16,7 +16,7 @@ const ERROR_STARTS: [&str; 5] = [
     "Script compilation error:",
     "Javascript compiler exception",
     "Evaluator:",
-    "org.mozilla.javascript.",
+    "Evaluator.evaluateString() problem",
 ];
 
 /// What became of a script that was attempted.
@@ -64,7 +64,7 @@ impl Ran {
         let scoped = || entry.strip_prefix(self.scope.as_str())?.strip_prefix(": ");
         if let Some(printed) = entry.strip_prefix("*** Script: ").or_else(scoped) {
             self.output.push(printed.into());
-        } else if ERROR_STARTS.iter().any(|start| entry.starts_with(start)) {
+        } else if is_error(entry) {
             let described = entry.split_once("Error Description: ").map(|(_, rest)| rest);
             let described = described.map(|rest| rest.rsplit_once(", Script ES Level").map_or(rest, |(text, _)| text));
             self.error.get_or_insert_with(|| described.or(entry.lines().next()).unwrap_or_default().into());
@@ -74,6 +74,18 @@ impl Ran {
             self.messages.push(entry.into());
         }
     }
+}
+
+/// For an entry that the script did not print itself.
+fn is_error(entry: &str) -> bool {
+    let first_word = entry.split([':', ' ', '\n']).next().unwrap_or_default();
+    let is_java_class = first_word
+        .split_once('.')
+        .is_some_and(|(package, _)| !package.is_empty() && package.bytes().all(|byte| byte.is_ascii_lowercase()));
+    ERROR_STARTS.iter().any(|start| entry.starts_with(start))
+        || entry.starts_with("org.mozilla.javascript.")
+        || (is_java_class && (first_word.ends_with("Exception") || first_word.ends_with("Error")))
+        || entry.contains("EcmaError:")
 }
 
 fn judge(reply: Reply) -> Result<Ran, Failure> {
@@ -199,6 +211,20 @@ mod tests {
             (ran.error.as_deref(), ran.line, &ran.messages[..]),
             (Some("a, b"), Some(7), &[entries[0].to_owned()][..])
         );
+    }
+
+    #[test]
+    fn a_lone_error_line_of_any_known_form_is_an_error() {
+        for (entry, is_error) in [
+            ("Evaluator.evaluateString() problem: java.lang.SecurityException: Illegal access", true),
+            ("java.lang.NullPointerException", true),
+            ("com.glide.script.fencing.MethodNotAllowedException: Function log is not allowed", true),
+            ("java.lang.StackOverflowError", true),
+            ("*** Script: java.lang.NullPointerException", false),
+            ("glide.db.max_view_records is 10000", false),
+        ] {
+            assert_eq!(Ran::parse(&page(&[entry.into()])).unwrap().error.is_some(), is_error, "{entry}");
+        }
     }
 
     proptest! {

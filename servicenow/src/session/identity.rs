@@ -11,7 +11,7 @@ use crate::read::Row;
 use crate::value::clock::Clock;
 
 pub(crate) const CURRENT_USER: &str = "/api/now/ui/user/current_user";
-const OWN_ROW: &str = "/api/now/table/sys_user?sysparm_display_value=all&sysparm_exclude_reference_link=true\
+pub(super) const OWN_ROW: &str = "/api/now/table/sys_user?sysparm_display_value=all&sysparm_exclude_reference_link=true\
     &sysparm_limit=2&sysparm_suppress_pagination_header=true&sysparm_fields=sys_id,user_name,name,time_zone,\
     date_format,preferred_language,sys_created_on,sys_updated_on,last_login_time&sysparm_query=sys_id%3D";
 

@@ -14,8 +14,9 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 
 use self::caches::Caches;
-use self::identity::CURRENT_USER;
+use self::identity::{CURRENT_USER, OWN_ROW};
 pub use self::identity::{Identity, User};
+use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 use crate::schema::{self, Site};
 use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
@@ -40,6 +41,10 @@ impl Client {
         Self { caches: Arc::default(), site }
     }
 
+    pub fn known_identity(&self, credential: Digest) -> Option<Arc<Identity>> {
+        self.caches.identities.get(&credential)
+    }
+
     /// Only this hands out a [`Writer`], so code that is given just the session cannot write.
     pub fn open(&self, upstream: Arc<dyn Upstream>, timeout: Duration) -> (Session, Writer) {
         self.open_at(upstream, timeout, Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
@@ -58,6 +63,7 @@ impl Client {
             token_lives: OnceCell::new(),
             schemas: schema::Memo::default(),
             notes: Mutex::default(),
+            tables: Mutex::default(),
         }));
         (session.clone(), Writer::new(session))
     }
@@ -77,6 +83,8 @@ pub(crate) struct State {
     token_lives: OnceCell<bool>,
     pub schemas: schema::Memo,
     notes: Mutex<Vec<String>>,
+    /// `None` until a request has been sent.
+    tables: Mutex<Option<Vec<String>>>,
 }
 
 impl Session {
@@ -130,6 +138,27 @@ impl Session {
         std::mem::take(&mut self.0.notes.lock())
     }
 
+    pub fn has_sent(&self) -> bool {
+        self.0.tables.lock().is_some()
+    }
+
+    /// The tables whose records this call has asked for, in the order of their first request.
+    pub fn tables(&self) -> Vec<String> {
+        self.0.tables.lock().clone().unwrap_or_default()
+    }
+
+    fn note_table(&self, request: &Request) {
+        let mut tables = self.0.tables.lock();
+        let tables = tables.get_or_insert_default();
+        let rest = ["/api/now/table/", "/api/now/stats/"].iter().find_map(|api| request.path().strip_prefix(api));
+        if let Some(table) = rest.and_then(|rest| rest.split('/').next())
+            && !request.target.starts_with(OWN_ROW)
+            && tables.iter().all(|known| known != table)
+        {
+            tables.push(table.into());
+        }
+    }
+
     pub(crate) fn caches(&self) -> &Caches {
         &self.0.client.caches
     }
@@ -176,6 +205,7 @@ impl Session {
     }
 
     pub(crate) async fn send(&self, mut request: Request) -> Result<Reply, Failure> {
+        self.note_table(&request);
         let _slot = self.0.slots.acquire().await;
         request.timeout = self.time_left();
         if request.timeout.is_zero() {

@@ -147,9 +147,13 @@ fn intermediary(reply: &Reply) -> Error {
         300..=399 => "a redirect, perhaps to a sign-in page".into(),
         _ => format!("HTTP {status}"),
     };
+    let advice = match status {
+        401 | 403 => " If it wants a header of its own, whoever runs Snowgate can set SNOWGATE_UPSTREAM_HEADERS.",
+        _ => "",
+    };
     let why = format!(
         "Something in front of the instance, such as a load balancer or proxy, answered with {what}. The reply is not \
-         ServiceNow's. Try again, and if it lasts, check the instance's address and that proxy."
+         ServiceNow's. Try again, and if it lasts, check the instance's address and that proxy.{advice}"
     );
     Code::Unavailable.error(why).because(Cause::Intermediary)
 }

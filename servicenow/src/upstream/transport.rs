@@ -30,6 +30,8 @@ pub struct Network {
     pub authorities: Vec<Certificate>,
     /// Without one, the system's proxy settings apply.
     pub proxy: Option<Proxy>,
+    /// What a proxy in front of this instance wants on each request.
+    pub instance_headers: Option<(InstanceUrl, HeaderMap)>,
 }
 
 /// Sees each request that a [`Transport`] sends, for traces and metrics.
@@ -86,6 +88,12 @@ impl Transport {
         if https { secure } else { plain }.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
+    /// The headers that the settings add to a request for `url`. There are none unless it is on the instance.
+    pub fn headers_for(&self, url: &str) -> HeaderMap {
+        let configured = self.0.network.instance_headers.as_ref().filter(|(instance, _)| is_below(instance, url));
+        configured.map(|(_, headers)| headers.clone()).unwrap_or_default()
+    }
+
     /// Sends `request` once, with `headers` as its credential.
     pub async fn send(
         &self,
@@ -107,6 +115,7 @@ impl Transport {
     ) -> Result<(Reply, HeaderMap), Failure> {
         let client = self.client(instance.as_str()).map_err(Failure::not_run)?;
         let url = below(instance, &request.target).map_err(Failure::not_run)?;
+        headers.extend(self.headers_for(url.as_str()));
         headers.insert(ACCEPT, HeaderValue::from_static(request.accept));
         let upload_as = request.transfer.as_ref().and_then(|transfer| transfer.upload_as.as_ref());
         if let Some(content_type) = upload_as.or(request.body.as_ref().map(|body| &body.content_type)) {
@@ -137,9 +146,12 @@ impl Transport {
 
 /// The address of `target`, which dot segments must not lead out of the instance's own.
 fn below(instance: &InstanceUrl, target: &str) -> Result<Url, Error> {
-    let inside = |url: &Url| url.as_str().strip_prefix(instance.as_str()).is_some_and(|rest| rest.starts_with('/'));
-    let url = Url::parse(&[instance.as_str(), target].concat()).ok().filter(inside);
+    let url = Url::parse(&[instance.as_str(), target].concat()).ok().filter(|url| is_below(instance, url.as_str()));
     url.ok_or_else(|| Error::invalid("The path does not lie within the instance."))
+}
+
+fn is_below(instance: &InstanceUrl, url: &str) -> bool {
+    url.strip_prefix(instance.as_str()).is_some_and(|rest| rest.starts_with('/'))
 }
 
 async fn receive(

@@ -1,5 +1,6 @@
 //! Recognising secrets that the schema does not mark, so that they stay out of results.
 
+use crate::error::Error;
 use serde_json::Value;
 
 use crate::read::Row;
@@ -7,25 +8,81 @@ use crate::schema::{Column, Type};
 
 pub const MASK: &str = "[masked]";
 
+/// A name that ends in one of these, however its words are joined, holds a secret.
+const ENDINGS: [&str; 24] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "passcode",
+    "secret",
+    "token",
+    "credential",
+    "credentials",
+    "apikey",
+    "privatekey",
+    "secretkey",
+    "accesskey",
+    "authkey",
+    "signingkey",
+    "encryptionkey",
+    "sharedkey",
+    "clientkey",
+    "licensekey",
+    "subscriptionkey",
+    "authorization",
+    "authheader",
+    "connectionstring",
+    "gck",
+    "sysparmck",
+];
+/// These count only as a word of their own, since `bypass` is none.
+const LAST_WORDS: [&str; 6] = ["pass", "pwd", "pw", "pat", "bearer", "jwt"];
+/// Words that may follow, as in `api_token_prod`.
+const QUALIFIERS: [&str; 16] = [
+    "value",
+    "hash",
+    "old",
+    "new",
+    "current",
+    "previous",
+    "prod",
+    "production",
+    "dev",
+    "test",
+    "uat",
+    "encrypted",
+    "enc",
+    "base",
+    "pem",
+    "header",
+];
+/// These only say where a list goes on.
+const CURSORS: [&str; 4] = ["pagetoken", "nexttoken", "continuationtoken", "synctoken"];
+
 /// Whether a field, key or property of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: [&str; 12] = [
-        "password",
-        "secret",
-        "apikey",
-        "privatekey",
-        "passphrase",
-        "accesstoken",
-        "refreshtoken",
-        "sessiontoken",
-        "usertoken",
-        "csrftoken",
-        "gck",
-        "sysparmck",
-    ];
-    // Compared from the end and without separators, since this runs for every field of every layout.
-    let backwards = || name.bytes().rev().filter(u8::is_ascii_alphanumeric).map(|byte| byte.to_ascii_lowercase());
-    ENDINGS.iter().any(|ending| backwards().take(ending.len()).eq(ending.bytes().rev()))
+    let (mut name, mut word) = last_word(name);
+    while QUALIFIERS.iter().any(|qualifier| qualifier.eq_ignore_ascii_case(word)) {
+        (name, word) = last_word(&name[..name.len() - word.len()]);
+    }
+    // Compared from the end and without a copy, since this runs for every field of every layout.
+    let backwards = || name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase());
+    let ends_in = |ending: &&str| backwards().take(ending.len()).eq(ending.bytes().rev());
+    LAST_WORDS.iter().any(|secret| secret.eq_ignore_ascii_case(word))
+        || (ENDINGS.iter().any(ends_in) && !CURSORS.iter().any(ends_in))
+}
+
+/// The name up to its last letter, and its last word, in snake, dotted or camel case.
+fn last_word(name: &str) -> (&str, &str) {
+    let name = name.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
+    let letters = &name[name.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len()..];
+    let hump =
+        letters.as_bytes().windows(2).rposition(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+    (name, &letters[hump.map_or(0, |at| at + 1)..])
+}
+
+pub fn not_writable(field: &str) -> Error {
+    Error::invalid(format!("{field} is a secret, which must not pass through a conversation. Set it on its form."))
 }
 
 pub fn is_secret(field: &str, column: &Column) -> bool {
@@ -38,7 +95,7 @@ pub fn is_secret_property(row: &Row) -> bool {
 }
 
 pub fn names_secret(kind: &str, name: &str) -> bool {
-    let named = is_secret_name(name) || name.ends_with(".token");
+    let named = is_secret_name(name);
     kind.starts_with("password") || (named && !matches!(kind, "boolean" | "integer"))
 }
 
@@ -82,5 +139,19 @@ pub fn mask_json(value: &mut Value, also: &dyn Fn(&str) -> bool) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_known_by_their_usual_names() {
+        let secrets = "x.api_token u_auth_token apiToken GITHUB_TOKEN x.token.value api_token_prod password2 db.passwd \
+            smtp.pass u_pwd aws.secret_access_key x-api-key clientSecretOld Authorization g_ck x.credentials";
+        secrets.split(' ').for_each(|name| assert!(is_secret_name(name), "{name}"));
+        let plain = "token_url bypass compass value name password_needs_reset nextPageToken key é_1 path new_value";
+        plain.split(' ').for_each(|name| assert!(!is_secret_name(name), "{name}"));
     }
 }

@@ -35,6 +35,8 @@ pub struct Code {
 pub struct Tokens {
     grants: HashMap<String, Grant>,
     expired: HashSet<String>,
+    /// Tokens that stand in place of the `demo-` ones, each with its user name.
+    pub private: Option<HashMap<String, String>>,
     pub codes: HashMap<String, Code>,
     /// The `jti` of each JWT that may be used only once.
     pub used: HashSet<String>,
@@ -90,8 +92,11 @@ impl Tokens {
         if self.expired.contains(token) {
             return None;
         }
-        let own =
-            self.live(token, Purpose::Access).map(|grant| grant.user.as_str()).or_else(|| token.strip_prefix("demo-"));
+        let standing = match &self.private {
+            Some(tokens) => tokens.get(token).map(String::as_str),
+            None => token.strip_prefix("demo-"),
+        };
+        let own = self.live(token, Purpose::Access).map(|grant| grant.user.as_str()).or(standing);
         own.map(str::to_owned).or_else(|| {
             let mut providers = db.rows("oauth_oidc_entity").filter(|provider| provider.is("active"));
             providers.find_map(|provider| jwt::subject(db, provider, token, &mut self.used))

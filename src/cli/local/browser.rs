@@ -68,7 +68,7 @@ pub async fn run(shell: &Shell, command: Command) -> anyhow::Result<ExitCode> {
         }
         Command::Set { field, value, page, consent } => (
             "set_form_field",
-            json!({"field": field, "clear": value.is_empty(), "value": value, "page": page.page}),
+            json!({"field": field, "clear": value.is_empty(), "value": (!value.is_empty()).then_some(value), "page": page.page}),
             consent,
         ),
         Command::Action { name, accept_dialogs, page, consent } => {

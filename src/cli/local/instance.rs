@@ -28,6 +28,9 @@ pub enum Command {
         /// Start it read-only
         #[arg(long)]
         production: bool,
+        /// Say that it is not production, so that code is written without asking
+        #[arg(long, conflicts_with = "production", requires = "address")]
+        not_production: bool,
         #[command(flatten)]
         sign_in: SignIn,
     },
@@ -42,7 +45,7 @@ pub enum Command {
     /// Show an instance's gates, or set one
     Gate {
         name: String,
-        /// write, code, delete, script, raw, deploy, or all
+        /// write, code, rights, delete, script, raw, deploy, or all
         class: Option<String>,
         /// off, approve, auto, or default
         value: Option<String>,
@@ -55,7 +58,7 @@ pub enum Command {
     },
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 pub struct SignIn {
     /// Sign in with this user's password
     #[arg(long)]
@@ -80,14 +83,19 @@ pub struct SignIn {
 pub async fn run(shell: &Shell, command: Command) -> anyhow::Result<ExitCode> {
     let directory = &shell.station.directory;
     let saved = match command {
-        Command::Add { address: None, name, production, .. } => {
+        Command::Add { address: None, name, production, sign_in, .. } => {
+            anyhow::ensure!(sign_in == SignIn::default(), "the options for signing in need the instance's address");
             let form =
                 directory.open_form(&NewInstance { name, production: Some(production), ..Default::default() }).await?;
             open_browser(&form.url);
             shell.wait_for(form).await?
         }
-        Command::Add { address: Some(address), description, name, production, sign_in } => {
-            let draft = Draft::new(&address, &name.unwrap_or_default(), &description.unwrap_or_default(), production)?;
+        Command::Add { address: Some(address), description, name, production, not_production, sign_in } => {
+            let mut draft =
+                Draft::new(&address, &name.unwrap_or_default(), &description.unwrap_or_default(), production)?;
+            if not_production {
+                draft.entry.production = Some(false);
+            }
             sign_in.run(shell, draft).await?
         }
         Command::SetupAuth { name, sign_in } => sign_in.run(shell, directory.draft_again(&name).await?).await?,

@@ -30,8 +30,9 @@ pub async fn run(shell: &Shell, Command { action, every }: Command) -> anyhow::R
     match (action, every) {
         (None, None) => report(shell, shell.station.directory.keep_alive(only).await?, |row| row["state"] == "awake"),
         (None | Some(Action::Install), minutes) => install(shell, only, minutes.unwrap_or(60)),
-        (Some(Action::Uninstall), _) => shell.print(&json!({"removed": schedule::uninstall()?})),
-        (Some(Action::Status), _) => shell.run("keepalive_status", json!({"name": only}), &Consent::default()).await,
+        (Some(_), Some(_)) => anyhow::bail!("--every is for installing a schedule"),
+        (Some(Action::Uninstall), None) => shell.print(&json!({"removed": schedule::uninstall()?})),
+        (Some(Action::Status), None) => shell.run("keepalive_status", json!({"name": only}), &Consent::default()).await,
     }
 }
 

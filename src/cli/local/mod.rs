@@ -13,6 +13,7 @@ mod setup;
 mod shell;
 mod terminal;
 
+use crate::config::Layer;
 use std::process::ExitCode;
 
 use clap::Subcommand;
@@ -74,8 +75,10 @@ pub enum Command {
 pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
     let settings = common.flags.settings();
     let mut config = LocalConfig::read(&settings, &Toolset::ALL)?;
-    // Toolsets keep an assistant's list short, which a command line has no need of.
-    config.policy.toolsets = Toolset::ALL.into();
+    // The variable keeps an assistant's list short, which a command line has no need of.
+    if settings.source("SNOWGATE_TOOLSETS") != Layer::Flag {
+        config.policy.toolsets = Toolset::ALL.into();
+    }
     let mut shell = Shell { station: Workstation::new(&config, false), settings, json: common.json };
     let code = match command {
         Command::Call { tool, arguments, consent } => shell.run(&tool, arguments.read()?.into(), &consent).await,

@@ -9,7 +9,7 @@ use serde_json::json;
 use servicenow::read::escape;
 
 use super::export;
-use super::shell::{Consent, Shell};
+use super::shell::{Consent, Shell, refuse_empty};
 use crate::cli::pairs::{Pairs, read_text};
 use crate::tools::Export;
 use crate::tools::shared::ListArgs;
@@ -179,7 +179,7 @@ pub struct Rest {
     /// Take the body from a file, or from standard input with -
     #[arg(long, conflicts_with = "body", value_name = "PATH")]
     file: Option<String>,
-    /// A parameter to add to the path; may be repeated
+    /// A parameter to add to the path; several may be joined by commas
     #[arg(long, value_name = "NAME=VALUE")]
     query: Vec<String>,
     #[command(flatten)]
@@ -234,7 +234,7 @@ pub async fn run(shell: &Shell, command: Command) -> anyhow::Result<ExitCode> {
             ("create_artifact", arguments, Some(new.consent))
         }
         Command::Rest(Rest { mut path, method, body, file, query, consent }) => {
-            for pair in &query {
+            for pair in query.iter().flat_map(|pairs| split_at_commas(pairs)) {
                 let (name, value) = crate::cli::pairs::split(pair)?;
                 path += &format!("{}{}={}", if path.contains('?') { '&' } else { '?' }, escape(name), escape(value));
             }
@@ -246,18 +246,29 @@ pub async fn run(shell: &Shell, command: Command) -> anyhow::Result<ExitCode> {
     shell.run(tool, arguments, &consent.unwrap_or_default()).await
 }
 
+/// Splits `a=1,b=2`. A comma in a value, as in `sysparm_fields=a,b` or `sysparm_query=stateIN1,2^active=true`, stays.
+fn split_at_commas(pairs: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    let mut start = 0;
+    for (at, _) in pairs.match_indices(',') {
+        let rest = &pairs[at + 1..];
+        let after_name = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        let may_hold_pairs = pairs[start..].starts_with("sysparm_query=") && !rest.starts_with("sysparm_");
+        if after_name.starts_with('=') && after_name.len() < rest.len() && !may_hold_pairs {
+            found.push(&pairs[start..at]);
+            start = at + 1;
+        }
+    }
+    found.push(&pairs[start..]);
+    found
+}
+
 impl Query {
     async fn export(self, shell: &Shell) -> anyhow::Result<ExitCode> {
         let Self { table, query, fields, text, order_by, stored, csv, output, .. } = self;
         let session = shell.station.calls.session_for("query_records").await?;
-        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-        let args = ListArgs {
-            text: given(text),
-            query: given(query),
-            order_by: given(order_by),
-            fields,
-            ..ListArgs::default()
-        };
+        refuse_empty(&json!({"query": query, "text": text, "order_by": order_by, "fields": fields}))?;
+        let args = ListArgs { text, query, order_by, fields, ..ListArgs::default() };
         let export = Export::begin(session.clone(), &table, &args, stored).await?;
         match output {
             Some(path) => export::to_file(export, csv, &path).await?,

@@ -1,15 +1,17 @@
 //! `snowgate setup`: adding Snowgate to the MCP clients on this machine.
 
-use std::io::Write;
+use crate::tools::Toolset;
+use servicenow::text::boolean;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
 use super::shell::Shell;
-use crate::config::secure_url;
+use crate::cli::render;
+use crate::config::{Settings, secure_url};
 use crate::local::editors::{Client, Server, Syntax, merge};
 use crate::local::files;
 
@@ -34,11 +36,11 @@ pub struct Command {
 
 pub fn run(shell: &Shell, command: Command) -> anyhow::Result<ExitCode> {
     let server = match &command.url {
-        Some(typed) => Server::Gateway(gateway_url(typed)?),
+        Some(typed) => Server::Gateway(gateway_url(typed, &shell.settings)?),
         // A project's file is shared with people who keep the program elsewhere.
-        None if command.project => Server::Local("snowgate".into()),
+        None if command.project => Server::Local("snowgate".into(), flags(&shell.settings, false)?),
         // Desktop programs do not see the shell's PATH.
-        None => Server::Local(std::env::current_exe()?.display().to_string()),
+        None => Server::Local(std::env::current_exe()?.display().to_string(), flags(&shell.settings, true)?),
     };
     let named = !command.client.is_empty();
     let installed = |client: &Client| client.user_file().is_ok_and(|(file, folder)| file.exists() || folder.exists());
@@ -70,7 +72,7 @@ pub fn run(shell: &Shell, command: Command) -> anyhow::Result<ExitCode> {
         for row in &rows {
             let text = |key: &str| row[key].as_str().unwrap_or_default();
             eprintln!("{}: {}{}", text("client"), text("file"), text("outcome"));
-            std::io::stdout().write_all(text("text").as_bytes())?;
+            render::write(text("text"))?;
         }
     } else {
         shell.print(&json!({"records": rows}))?;
@@ -106,12 +108,43 @@ impl Command {
     }
 }
 
-fn gateway_url(typed: &str) -> anyhow::Result<String> {
+/// The settings that `setup` was given, as flags for `stdio`. An editor starts it in another folder.
+fn flags(settings: &Settings, with_whole_paths: bool) -> std::io::Result<Vec<String>> {
+    let mut flags = Vec::new();
+    for (setting, value) in settings.flags() {
+        let is_path = setting.name.ends_with("_FILE") || setting.name == "SNOWGATE_HOME";
+        flags.push(match value {
+            "true" if setting.default == Some("false") => format!("--{}", setting.flag()),
+            path if is_path && with_whole_paths => {
+                format!("--{}={}", setting.flag(), std::path::absolute(path)?.display())
+            }
+            value => format!("--{}={value}", setting.flag()),
+        });
+    }
+    Ok(flags)
+}
+
+/// A gateway has its own settings. Only those that its address can say are taken.
+fn gateway_url(typed: &str, settings: &Settings) -> anyhow::Result<String> {
     let mut url = secure_url(typed.trim()).map_err(|problem| anyhow!("--url: {problem}"))?;
     let plain = url.username().is_empty() && url.password().is_none() && url.query().is_none();
     ensure!(plain, "--url must hold no user name, password or query; the client signs in by itself");
     if !url.path().split('/').any(|segment| segment == "mcp") {
         url.set_path(&format!("{}/mcp", url.path().trim_end_matches('/')));
+    }
+    for (setting, value) in settings.flags() {
+        let path = url.path().trim_end_matches('/').to_owned();
+        match setting.name {
+            "SNOWGATE_TOOLSETS"
+                if path.ends_with("/mcp")
+                    && let Ok(toolset) = value.parse::<Toolset>() =>
+            {
+                url.set_path(&format!("{path}/{}", toolset.name()));
+            }
+            "SNOWGATE_READ_ONLY" if boolean(value) == Some(false) || path.ends_with("/readonly") => {}
+            "SNOWGATE_READ_ONLY" => url.set_path(&format!("{path}/readonly")),
+            _ => bail!("--{} cannot be put into an entry for a gateway, which has its own settings", setting.flag()),
+        }
     }
     Ok(url.into())
 }

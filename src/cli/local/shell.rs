@@ -1,12 +1,11 @@
 //! One command's way to the tools: it previews a write, asks, calls and prints.
 
-use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
 use serde_json::Value;
-use servicenow::error::{Code, Result};
+use servicenow::error::{Code, Error, Result};
 
 use super::pictures;
 use super::terminal::{self, Terminal};
@@ -20,6 +19,8 @@ use crate::tools::{Tool, catalogue};
 
 /// The exit code of a write that the instance applied only in part.
 const PARTIAL: u8 = 3;
+/// The exit code of work that has begun and not yet ended.
+const PENDING: u8 = 4;
 
 pub struct Shell {
     pub station: Workstation,
@@ -40,18 +41,28 @@ pub struct Consent {
 impl Shell {
     pub fn print(&self, value: &Value) -> anyhow::Result<ExitCode> {
         render::print(value, self.json)?;
-        Ok(if value["status"] == "partial" { PARTIAL.into() } else { ExitCode::SUCCESS })
+        Ok(match value["status"].as_str() {
+            Some("partial") => PARTIAL.into(),
+            Some("pending") => PENDING.into(),
+            _ if value["passed"] == false => ExitCode::FAILURE,
+            _ => ExitCode::SUCCESS,
+        })
     }
 
     /// Calls a tool and prints its result.
     pub async fn run(&self, tool: &str, arguments: Value, consent: &Consent) -> anyhow::Result<ExitCode> {
         let mut answer = self.answer(tool, arguments, consent).await?;
         if let Some(picture) = (!self.json).then(|| pictures::draw(tool, &mut answer.json)).flatten() {
-            std::io::stdout().write_all(picture.as_bytes())?;
+            render::write(&picture)?;
         }
         let code = self.print(&answer.json)?;
         if let Some(form) = self.station.directory.take_form().await {
             self.wait_for(form).await?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        if answer.json["status"] == "preview" && !consent.dry_run {
+            let why = "Nothing was written. Add --confirm to write, or --dry-run to only see the preview.";
+            return Err(Error::invalid(why).into());
         }
         Ok(code)
     }
@@ -65,7 +76,11 @@ impl Shell {
     pub async fn answer(&self, name: &str, arguments: Value, consent: &Consent) -> Result<Answer> {
         let tool = find_tool(name, catalogue())?;
         let takes = |name: &str| tool.signature().parameters.iter().any(|parameter| parameter.name == name);
+        refuse_empty(&arguments)?;
         let mut arguments = arguments.as_object().cloned().unwrap_or_default();
+        if consent.dry_run && !takes("confirm") && !tool.effect.is_read_only() {
+            return Err(Error::invalid(format!("{name} has no preview, so --dry-run cannot be honoured.")));
+        }
         if takes("confirm") && (consent.confirm || consent.dry_run) {
             arguments.insert("confirm".into(), consent.confirm.into());
         }
@@ -81,7 +96,6 @@ impl Shell {
             return Ok(preview);
         };
         if !asks {
-            eprintln!("Nothing was written. Add --confirm to write.");
             return Ok(preview);
         }
         arguments.extend([("confirm".into(), true.into()), ("preview_id".into(), preview.json["preview_id"].clone())]);
@@ -96,8 +110,13 @@ impl Shell {
     /// With `approved`, the user has just agreed to the very preview that the arguments name.
     async fn call(&self, tool: &Tool, arguments: Object, approved: bool) -> Result<Answer> {
         let (writes, terminal) = (confirms(&arguments), Arc::new(Terminal::new(approved)));
-        let call =
-            LocalCall { tool: tool.name, arguments, asker: Some(&*terminal), progress: Some(terminal.progress()) };
+        let call = LocalCall {
+            tool: tool.name,
+            arguments,
+            asker: Some(&*terminal),
+            progress: Some(terminal.progress()),
+            log: Default::default(),
+        };
         tokio::select! {
             outcome = self.station.calls.call(call) => outcome,
             Ok(()) = tokio::signal::ctrl_c(), if writes => {
@@ -106,5 +125,22 @@ impl Shell {
                 Err(Code::OutcomeUnknown.error("Interrupted. Read the record to see whether it was written."))
             }
         }
+    }
+}
+
+/// An MCP client fills what it does not need with empty text. In a shell that is an unset variable, and leaving out a
+/// filter would widen the answer.
+pub fn refuse_empty(arguments: &Value) -> Result<()> {
+    fn is_empty(value: &Value) -> bool {
+        match value {
+            Value::String(text) => text.trim().is_empty(),
+            Value::Array(items) => items.iter().any(is_empty),
+            _ => false,
+        }
+    }
+    // Replacing with nothing deletes the text that is found.
+    match arguments.as_object().into_iter().flatten().find(|(name, value)| *name != "replace" && is_empty(value)) {
+        Some((name, _)) => Err(Error::invalid(format!("{name} is empty. Give it a value, or leave it out."))),
+        None => Ok(()),
     }
 }

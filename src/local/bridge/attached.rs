@@ -1,5 +1,6 @@
 //! A client of a host in another process: VS Code's ScriptSync, the `snu` daemon, or another Snowgate.
 
+use super::TabGate;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -16,6 +17,7 @@ use crate::seal::random_text;
 
 const HEALTH_TIMEOUT: Duration = Duration::from_millis(1500);
 const OLDEST_API: u32 = 7;
+const FIRST_API_WITH_REVIEW: u32 = 8;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,20 +34,34 @@ pub struct Health {
 pub struct Attached {
     pub health: Health,
     pub port: u16,
+    /// The ScriptSync version, where its port file says.
+    version: Option<Vec<u32>>,
     token: String,
     client: reqwest::Client,
 }
 
 impl Attached {
+    /// Whether it is known to hold a review where `gate` is on approve. `tab` is its answer to `get_capabilities`.
+    pub(super) fn reviews(&self, gate: TabGate, tab: &Value) -> bool {
+        // Before 4.9.1, ScriptSync takes an update for a read.
+        let knows_updates = self.version.as_deref().is_some_and(|version| version >= &[4, 9, 1][..])
+            || !tab["gates"][gate.name()].is_null();
+        tab["capabilities"]["commandReview"] == 1
+            && self.health.api_version >= FIRST_API_WITH_REVIEW
+            && (gate != TabGate::Update || knows_updates)
+    }
+
     /// The first host whose port file is borne out by its own answer.
     pub(super) async fn find(places: &Places, transport: &Transport) -> Result<Option<Self>, BridgeError> {
-        for PortFile { port, token, pid, .. } in places.read()? {
+        for PortFile { port, token, pid, more } in places.read()? {
+            let version = more.get("extensionVersion").and_then(Value::as_str);
+            let version = version.and_then(|version| version.split('.').map(|part| part.parse().ok()).collect());
             let client = transport.client("http:").map_err(|error| BridgeError::new("E_INTERNAL", error.message))?;
             match health(client, port).await.filter(|health| health.pid == pid) {
                 Some(health) if health.api_version < OLDEST_API => {
                     return Err(BridgeError::new("E_DISABLED", "The ScriptSync that is running is too old. Update it"));
                 }
-                Some(health) => return Ok(Some(Self { health, port, token, client: client.clone() })),
+                Some(health) => return Ok(Some(Self { health, port, version, token, client: client.clone() })),
                 None => {}
             }
         }

@@ -1,6 +1,7 @@
 //! The bridge as an upstream: one call's use of one instance in the browser.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -11,7 +12,7 @@ use servicenow::error::Code;
 use servicenow::upstream::{Clearance, Failure, InstanceUrl, PageAction, Reply, Request, Script, Upstream};
 
 use super::order::{BridgeError, Order, Own};
-use super::{Bridge, Site, TabGate, effect};
+use super::{Bridge, Link, Site, TabGate, effect};
 use crate::gates::Gate;
 use crate::seal::random_text;
 
@@ -21,12 +22,20 @@ pub struct Bridged {
     credential: Digest,
     /// Of the plan that this call is carrying out. It needs a review only if we promised one.
     pub(super) clearance: Mutex<Clearance>,
+    /// Dispatch has asked a person itself.
+    is_approved: AtomicBool,
 }
 
 impl Bridged {
     pub fn new(bridge: Arc<Bridge>, url: InstanceUrl) -> Self {
         // The browser can change users at any time without telling us, so no two calls count as the same user.
-        Self { bridge, url, credential: Digest::of([random_text()]), clearance: Mutex::default() }
+        Self {
+            bridge,
+            url,
+            credential: Digest::of([random_text()]),
+            clearance: Mutex::default(),
+            is_approved: AtomicBool::new(false),
+        }
     }
 
     /// Sends a command. If the tab or the host goes away, it is sent once more only if that cannot do it twice.
@@ -64,6 +73,25 @@ impl Bridged {
         }
     }
 
+    /// Another program's host may not apply the tab's gates, so we do.
+    async fn check_tab_gate(&self, order: &Order) -> Result<(), BridgeError> {
+        // That host is not sent our additions, and judges the command without them.
+        let Some(gate) = effect::gate(&Order { own: None, ..order.clone() }) else { return Ok(()) };
+        let link = self.bridge.link().await?;
+        let (Link::Attached(host), false) = (&link, link.is_ours()) else { return Ok(()) };
+        let tab = self.bridge.capabilities().await?;
+        let name = gate.name();
+        let why = match gate.mode_at(&tab, self.url.as_str()) {
+            Some(Gate::Off) => format!("{name} is off in the helper tab"),
+            Some(Gate::Approve) if !host.reviews(gate, &tab) && !self.is_approved.load(Ordering::Relaxed) => format!(
+                "{name} needs a review in the helper tab, which the program that hosts the bridge may skip. Update \
+                 ScriptSync and SN Utils, or set Snowgate's own gate to approve"
+            ),
+            _ => return Ok(()),
+        };
+        Err(BridgeError::new("E_DISABLED", why))
+    }
+
     async fn attempt(&self, mut order: Order) -> Result<Value, BridgeError> {
         // Each host has its own names for instances, and the host may have changed since the last request.
         let is_ours = |site: &Site| site.url().as_ref() == Some(&self.url);
@@ -72,6 +100,7 @@ impl Bridged {
             || BridgeError::new("E_INSTANCE_NOT_FOUND", format!("The browser has shared no session for {}", self.url));
         let site = site.ok_or_else(absent)?;
         order.instance = Some(if self.bridge.link().await?.is_ours() { site.origin } else { site.name });
+        self.check_tab_gate(&order).await.map_err(BridgeError::not_started)?;
         let result = self.bridge.execute(order).await?;
         let staged =
             "Nothing is written yet: VS Code holds this write until the user accepts it there. Do not repeat it";
@@ -118,6 +147,7 @@ impl Upstream for Bridged {
         let needs_review = clearance.needs_review
             && self.bridge.link().await.is_ok_and(|link| link.is_ours())
             && self.bridge.capabilities().await.is_ok_and(|tab| tab["capabilities"]["commandReview"] == 1);
+        self.is_approved.store(clearance.needs_review && !needs_review, Ordering::Relaxed);
         *self.clearance.lock() = Clearance { needs_review, ..clearance };
         needs_review
     }

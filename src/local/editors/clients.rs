@@ -18,8 +18,8 @@ pub enum Client {
 }
 
 pub enum Server {
-    /// The program to start.
-    Local(String),
+    /// The program to start, and its flags, each as `--name=value` or `--name`.
+    Local(String, Vec<String>),
     Gateway(String),
 }
 
@@ -71,8 +71,13 @@ impl Client {
     pub fn entry(self, server: &Server) -> Option<Value> {
         let typed = matches!(self, Self::ClaudeCode | Self::Vscode);
         Some(match server {
-            Server::Local(program) if typed => json!({"type": "stdio", "command": program, "args": ["stdio"]}),
-            Server::Local(program) => json!({"command": program, "args": ["stdio"]}),
+            Server::Local(program, flags) => {
+                let args = [&["stdio".to_owned()], &flags[..]].concat();
+                match typed {
+                    true => json!({"type": "stdio", "command": program, "args": args}),
+                    false => json!({"command": program, "args": args}),
+                }
+            }
             Server::Gateway(_) if self == Self::ClaudeDesktop => return None,
             Server::Gateway(url) if self == Self::Windsurf => json!({"serverUrl": url}),
             Server::Gateway(url) if typed => json!({"type": "http", "url": url}),

@@ -49,13 +49,35 @@ fn change(present: &Value, entry: &Value, name: &str) -> anyhow::Result<Option<O
     let same = |key: &str| entry.get(key).is_some_and(|value| present[key] == *value);
     if present.is_null() {
         Ok(entry.as_object().cloned())
-    } else if ["command", "url", "serverUrl"].into_iter().any(same) {
+    } else if ["url", "serverUrl"].into_iter().any(same) {
         Ok(None)
-    } else if entry["command"].is_string() && present["command"].as_str().is_some_and(ours) {
-        Ok(json!({"command": entry["command"]}).as_object().cloned())
+    } else if same("command") || (entry["command"].is_string() && present["command"].as_str().is_some_and(ours)) {
+        let mut keys = Object::from_iter([("command".into(), entry["command"].clone())]);
+        keys.extend(with_flags(&present["args"], &entry["args"]).map(|args| ("args".into(), args)));
+        keys.retain(|key, value| present[key] != *value);
+        Ok(Some(keys).filter(|keys| !keys.is_empty()))
     } else {
         bail!("it has another server called {name}; add this one beside it with --name")
     }
+}
+
+/// The `present` arguments with each of the flags among the `wanted` ones. `None` if those hold no flag.
+fn with_flags(present: &Value, wanted: &Value) -> Option<Value> {
+    let name =
+        |argument: &Value| argument.as_str().unwrap_or_default().split('=').next().unwrap_or_default().to_owned();
+    let flags = wanted.as_array()?.get(1..).filter(|flags| !flags.is_empty())?;
+    let Some(present) = present.as_array() else { return Some(wanted.clone()) };
+    let mut kept = Vec::new();
+    let mut arguments = present.iter().peekable();
+    while let Some(argument) = arguments.next() {
+        if flags.iter().all(|flag| name(flag) != name(argument)) {
+            kept.push(argument.clone());
+        } else if *argument == name(argument) {
+            // It was written as `--name value`.
+            arguments.next_if(|value| !name(value).starts_with('-'));
+        }
+    }
+    Some([&kept, flags].concat().into())
 }
 
 impl Syntax {

@@ -72,7 +72,7 @@ impl Directory {
     pub(super) fn through_browser(&self, list: &List, name: String, url: &InstanceUrl) -> Result<Connection> {
         let bridge = self.bridge()?;
         let stored = list.instances.iter().filter(|(_, entry)| entry.url == *url);
-        let gates = super::directory::with_entries(bridge.options.permissions.gates.clone(), stored);
+        let gates = super::directory::with_entries(bridge.options.permissions.gates.clone(), url, stored);
         Ok(Connection { name, upstream: Arc::new(Bridged::new(bridge.clone(), url.clone())), gates })
     }
 

@@ -158,14 +158,14 @@ impl Directory {
             return Ok(Connection {
                 name: FROM_ENVIRONMENT.into(),
                 upstream,
-                gates: with_entries(self.options.gates.clone(), stored),
+                gates: with_entries(self.options.gates.clone(), url, stored),
             });
         }
         let (name, entry) = list.get(typed)?;
         Ok(Connection {
             name: name.clone(),
             upstream: self.login(name, entry),
-            gates: with_entries(self.options.gates.clone(), [(name, entry)]),
+            gates: with_entries(self.options.gates.clone(), &entry.url, [(name, entry)]),
         })
     }
 
@@ -194,7 +194,7 @@ impl Directory {
         let default = list.default.as_ref().is_some_and(|default| same(default, name));
         let flags = [
             ("default", default),
-            ("production", entry.production),
+            ("production", entry.is_production()),
             ("password_refused", login::is_refused(&self.home, name)),
         ];
         for (flag, _) in flags.into_iter().filter(|(_, on)| *on) {
@@ -237,20 +237,40 @@ impl Directory {
     }
 }
 
-/// What is set for an instance replaces a default. Between two settings, the stricter wins.
-pub(super) fn with_entries<'a>(mut gates: Gates, entries: impl IntoIterator<Item = (&'a String, &'a Entry)>) -> Gates {
+/// The gates of the instance at `url`. What is set for it replaces a default. Between two settings, the stricter wins.
+pub(super) fn with_entries<'a>(
+    mut gates: Gates,
+    url: &InstanceUrl,
+    entries: impl IntoIterator<Item = (&'a String, &'a Entry)>,
+) -> Gates {
+    let mut is_not_production = is_developer_instance(url);
     for (name, entry) in entries {
+        is_not_production |= entry.production == Some(false);
         for class in Class::ALL {
-            let Some(own) = entry.gates.get(&class).copied().or(entry.production.then_some(Gate::Off)) else {
+            let Some(own) = entry.gates.get(&class).copied().or(entry.is_production().then_some(Gate::Off)) else {
                 continue;
             };
-            let GateSetting { gate, source } = gates.get(class);
+            let GateSetting { gate, source, .. } = gates.get(class);
             if source == DEFAULT_SOURCE || own <= *gate {
                 gates.set(class, own, format!("`snowgate instance gate {name} {}`", class.name()));
             }
         }
+        if !entry.gates.contains_key(&Class::Rights) && entry.gates.contains_key(&Class::Code) {
+            gates.bound_rights_by_code();
+        }
+    }
+    if !is_not_production && gates.get(Class::Code).source == DEFAULT_SOURCE {
+        gates.ask_before_code();
     }
     gates
+}
+
+/// A personal developer instance, or one on this machine.
+pub(super) fn is_developer_instance(url: &InstanceUrl) -> bool {
+    let url = url::Url::parse(url.as_str()).ok();
+    let host = url.as_ref().and_then(url::Url::host_str).unwrap_or_default();
+    let number = host.strip_prefix("dev").and_then(|rest| rest.strip_suffix(".service-now.com"));
+    number.is_some_and(|number| number.parse::<u64>().is_ok()) || crate::config::is_loopback(host)
 }
 
 #[async_trait]
@@ -319,8 +339,12 @@ impl Instances for Directory {
             row = self.describe_shared(&shared).await?;
         }
         let gate = |class: Class| {
-            let GateSetting { gate, source } = gates.get(class);
-            json!({"class": class, "gate": gate, "set_by": source.trim_matches('`')})
+            let GateSetting { gate, source, auto_outside_production } = gates.get(class);
+            let mut row = json!({"class": class, "gate": gate, "set_by": source.trim_matches('`')});
+            if *auto_outside_production {
+                row["auto_if"] = "glide.installation.production is false".into();
+            }
+            row
         };
         row["gates"] = Class::ALL.map(gate).into();
         Ok(row)

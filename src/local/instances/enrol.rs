@@ -49,7 +49,7 @@ impl Draft {
             auth: Method::Basic,
             client_id: String::new(),
             description: description.trim().into(),
-            production,
+            production: production.then_some(true),
             gates: Default::default(),
         };
         Ok(Self { name, entry, secrets: Secrets::default(), replaces: false })
@@ -183,7 +183,7 @@ impl Directory {
             let variable = secrets::password_variable(&name);
             notes.push(format!("The password is not stored ({cause}). Set {variable} wherever Snowgate starts."));
         }
-        if entry.production {
+        if entry.is_production() {
             notes.push(format!(
                 "It is marked as production. `snowgate instance gate {name}` shows what may be written."
             ));
@@ -217,9 +217,9 @@ fn put(list: &mut List, draft: Draft) -> Result<(Entry, Option<String>)> {
     let Draft { name, mut entry, secrets, .. } = draft;
     if let Some(old) = list.instances.get(&name) {
         (entry.production, entry.gates) = (old.production, old.gates.clone());
-    } else {
+    } else if list.instances.values().any(|other| other.url == entry.url && other.is_production()) {
         // A second name is no way round the first one's protection.
-        entry.production |= list.instances.values().any(|other| other.url == entry.url && other.production);
+        entry.production = Some(true);
     }
     let unkept = match Slot::of(&name, &entry).save(&secrets) {
         Err(cause) if entry.auth != Method::Basic => return Err(keyring_failed(cause)),

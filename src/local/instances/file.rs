@@ -39,9 +39,9 @@ pub struct Entry {
     pub client_id: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub description: String,
-    /// Turns off each gate that `gates` does not name.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub production: bool,
+    /// True turns off each gate that `gates` does not name. False is the user's word that it is not production.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub production: Option<bool>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub gates: BTreeMap<Class, Gate>,
 }
@@ -54,6 +54,12 @@ pub enum Method {
     /// OAuth, by a stored password.
     PasswordGrant,
     Basic,
+}
+
+impl Entry {
+    pub fn is_production(&self) -> bool {
+        self.production == Some(true)
+    }
 }
 
 impl List {
@@ -207,7 +213,7 @@ auth = "basic"
             let list = home.read().unwrap();
             let methods: Vec<_> = list.instances.values().map(|entry| entry.auth).collect();
             assert_eq!(methods, [Method::PasswordGrant, Method::Browser, Method::Basic]);
-            assert!(list.instances["prod"].production);
+            assert!(list.instances["prod"].is_production());
             assert_eq!(list.instances["prod"].gates[&Class::Write], Gate::Approve);
 
             let describe = |list: &mut List| {

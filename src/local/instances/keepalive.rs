@@ -19,10 +19,7 @@ const LOG_LINES: usize = 1000;
 impl Entry {
     /// A personal developer instance, or the simulator standing in for one.
     fn is_developer(&self) -> bool {
-        let url = self.url.as_str();
-        let number = url.strip_prefix("https://dev").and_then(|rest| rest.strip_suffix(".service-now.com"));
-        let personal = number.is_some_and(|number| number.parse::<u64>().is_ok());
-        !self.production && (personal || url.starts_with("http://"))
+        !self.is_production() && super::directory::is_developer_instance(&self.url)
     }
 }
 

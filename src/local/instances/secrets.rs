@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use servicenow::error::{Code, Error, Result};
 
 use super::file::{Entry, Method, variable_suffix};
+use crate::config::read_secret;
 
 /// Stored as JSON. It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -23,7 +24,9 @@ pub fn password_variable(name: &str) -> String {
 }
 
 pub fn password_from_environment(name: &str) -> Option<String> {
-    std::env::var(password_variable(name)).ok().filter(|password| !password.is_empty())
+    let variable = password_variable(name);
+    let in_file = || read_secret(&std::env::var(format!("{variable}_FILE")).ok()?).ok();
+    std::env::var(&variable).ok().filter(|password| !password.is_empty()).or_else(in_file)
 }
 
 /// Where one instance's secrets are kept. The address is part of the key, so changing it sends them nowhere new.

@@ -181,7 +181,8 @@ impl Relay<'_> {
             )));
         }
         let classes = page_classes(&session, action).await?;
-        let gate = Policy { gates, ..self.policy.clone() }.gate(&classes, View::default()).map_err(here)?;
+        let policy = Policy { gates, ..self.policy.clone() };
+        let gate = policy.gate_at(&session, &classes, View::default()).await.map_err(here)?;
         if !upstream.clear(gate.clearance(&classes)).await && gate == Gate::Approve {
             return Err(here(
                 Code::Disabled.error("this needs your approval, and the helper tab cannot be made to ask."),

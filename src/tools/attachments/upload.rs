@@ -20,8 +20,8 @@ use servicenow::write::{Claim, Comparison, Earlier, REPEAT_WINDOW, Sender, Short
 use super::api::{API, Attachment, attachment_content, attachments, transfer};
 use crate::Object;
 use crate::present::object;
-use crate::tools::shared::classes_of;
 use crate::tools::shared::subject::{Subject, subject};
+use crate::tools::shared::{Touched, classes_of};
 use crate::tools::{Action, Context, Plan, Target};
 
 /// As Base64 it is then within a request's limit.
@@ -58,10 +58,11 @@ pub async fn upload(cx: Context, args: UploadArgs) -> Result<Plan> {
         ));
     }
     let record = subject(&cx, args.table.as_deref(), &args.number).await?;
-    let table = record.table.clone();
+    let (table, sys_id) = (record.table.clone(), record.sys_id.clone());
     // A file on a configuration record, such as a data source or a library, is part of that configuration.
     let prepare = Upload::prepare(&cx, record, &args.file_name, content, args.allow_duplicate == Some(true));
-    let (classes, upload, identity) = futures::try_join!(classes_of(&cx, &table), prepare, cx.identity())?;
+    let (classes, upload, identity) =
+        futures::try_join!(classes_of(&cx, &table, Touched::NO_FIELD.of(&sys_id)), prepare, cx.identity())?;
     Ok(Plan {
         classes,
         target: Target { table, record: upload.record.sys_id.clone(), fields: vec!["sys_attachment".into()] },

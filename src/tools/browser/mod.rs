@@ -9,7 +9,7 @@ use servicenow::session::Session;
 use servicenow::upstream::PageAction;
 
 use self::api::{form, link_acts, page_target};
-use super::shared::classes_of;
+use super::shared::{Touched, classes_of};
 use super::{Class, Effect, Tool};
 
 const SAVES: [&str; 6] =
@@ -26,7 +26,7 @@ pub fn tools() -> Vec<Tool> {
         Tool::write(
             "run_ui_action",
             action,
-            Effect::Change(&[Class::Write, Class::Code, Class::Raw]),
+            Effect::Change(&[Class::Write, Class::Code, Class::Rights, Class::Raw]),
             forms::run_ui_action,
         ),
         Tool::write("navigate", navigate, Effect::ReadOrChange(&[Class::Write, Class::Raw]), pages::navigate),
@@ -44,7 +44,7 @@ pub async fn page_classes(session: &Session, action: &PageAction) -> Result<Vec<
         PageAction::ReadForm { .. } | PageAction::Screenshot { .. } | PageAction::SearchCode { .. } => Vec::new(),
         PageAction::SetField { .. } => vec![Class::Write],
         PageAction::RunUiAction { page, name, .. } if SAVES.contains(&name.as_str()) => {
-            classes_of(session, &form(session, page.as_deref()).await?.table).await?
+            classes_of(session, &form(session, page.as_deref()).await?.table, Touched::default()).await?
         }
         PageAction::RunUiAction { name, .. } if PageAction::deletes(name) => vec![Class::Delete, Class::Raw],
         PageAction::RunUiAction { .. } => vec![Class::Raw],

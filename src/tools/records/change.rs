@@ -16,11 +16,11 @@ use super::cascade::{cascades, goes_with};
 use super::fetch::{read_whole, summary};
 use crate::present::{Gaps, Layout, object};
 use crate::tools::shared::prepare_update;
-use crate::tools::shared::{GetArgs, classes_of, insert_plan, update_plan};
+use crate::tools::shared::{GetArgs, Touched, classes_of, insert_plan, update_plan};
 use crate::tools::update_sets::destination::show_destination;
 use crate::tools::{Action, Class, Context, Effect, Plan, Target, Tool};
 
-const DATA_OR_CODE: &[Class] = &[Class::Write, Class::Code];
+const ANY_RECORD: &[Class] = &[Class::Write, Class::Code, Class::Rights];
 
 /// What developers call the commonest artifacts, which is not always their table's label.
 const ARTIFACTS: [(&str, &str); 8] = [
@@ -71,7 +71,7 @@ pub fn create_record() -> Tool {
         .await
     }
     let text = "Create a record in any table. Previews until confirm is true.";
-    Tool::write("create_record", text, Effect::Add(DATA_OR_CODE), plan)
+    Tool::write("create_record", text, Effect::Add(ANY_RECORD), plan)
 }
 
 pub fn create_artifact() -> Tool {
@@ -159,7 +159,7 @@ pub fn update_record() -> Tool {
     }
     let text =
         "Change a record in any table, or find and replace inside one long field. Previews until confirm is true.";
-    Tool::write("update_record", text, Effect::Change(DATA_OR_CODE), plan)
+    Tool::write("update_record", text, Effect::Change(ANY_RECORD), plan)
 }
 
 fn replaced(row: &Row, field: &str, find: &str, replace: &str) -> Result<String> {
@@ -209,7 +209,7 @@ pub fn delete_record() -> Tool {
             ("record", json!({"sys_id": row.sys_id()})),
         ]);
         Ok(Plan {
-            classes: deleting(classes_of(&cx, &table).await?),
+            classes: deleting(classes_of(&cx, &table, Touched::NO_FIELD).await?),
             target: Target { table: table.clone(), record: row.sys_id().into(), fields: Vec::new() },
             preview,
             basis: row.value("sys_mod_count").into(),
@@ -222,7 +222,7 @@ pub fn delete_record() -> Tool {
 
 /// The gates of a delete from a table whose writes pass `classes`. Removing a job runs no script.
 pub fn deleting(mut classes: Vec<Class>) -> Vec<Class> {
-    classes.retain(|class| matches!(class, Class::Code | Class::Deploy));
+    classes.retain(|class| matches!(class, Class::Code | Class::Rights | Class::Deploy));
     classes.push(Class::Delete);
     classes
 }

@@ -8,12 +8,14 @@ use servicenow::error::{Error, Result};
 use servicenow::read;
 use servicenow::session::{Session, reply};
 use servicenow::upstream::Reply;
+use servicenow::text::same;
+use servicenow::value::secrets;
 
 use super::change::deleting;
 use super::rest_call::RestCall;
 use super::rest_write::{RestWrite, answer};
 use crate::present::object;
-use crate::tools::shared::classes_of;
+use crate::tools::shared::{Touched, classes_of};
 use crate::tools::{Action, Class, Context, Effect, Plan, Step, Target, Tool};
 
 /// How many hidden rows a list passes.
@@ -99,6 +101,10 @@ async fn readable_reply(session: &Session, call: &RestCall) -> Result<Reply> {
 async fn classes(session: &Session, call: &RestCall) -> Result<Vec<Class>> {
     let route = call.route();
     let route: Vec<_> = route.iter().map(String::as_str).collect();
+    let body = call.body.as_ref().and_then(Value::as_object);
+    let fields: Option<Vec<_>> = body.map(|body| body.keys().cloned().collect());
+    let deletes = call.method == Method::DELETE;
+    let touched = if deletes { Touched::NO_FIELD } else { Touched { record: None, fields: fields.as_deref() } };
     let mut classes = match route[..] {
         ["now", "table", ..]
             if call.body.as_ref().is_some_and(|body| body.to_string().to_lowercase().contains("sys_class_name")) =>
@@ -108,10 +114,16 @@ async fn classes(session: &Session, call: &RestCall) -> Result<Vec<Class>> {
             ));
         }
         ["now", "table", table, id, ..] => {
-            let row = read::find(session, table, id, &["sys_class_name".into()]).await?;
-            classes_of(session, row.class().unwrap_or(table)).await?
+            let row = read::find(session, table, id, &["sys_class_name", "name", "type"].map(String::from)).await?;
+            let writes_value = !deletes && body.is_none_or(|body| body.keys().any(|key| same(key, "value")));
+            if writes_value && secrets::is_secret_property(&row) {
+                return Err(secrets::not_writable("value"));
+            }
+            let touched = if deletes { touched } else { touched.of(row.sys_id()) };
+            classes_of(session, row.class().unwrap_or(table), touched).await?
         }
-        ["now", "table" | "import", table, ..] => classes_of(session, table).await?,
+        ["now", "table" | "import", table, ..] => classes_of(session, table, touched).await?,
+        ["now", "scim", ..] => vec![Class::Rights],
         ["now", "graphql", ..] if call.body.as_ref().is_some_and(|body| body.to_string().contains("mutation")) => {
             Class::ALL.into()
         }
@@ -121,7 +133,7 @@ async fn classes(session: &Session, call: &RestCall) -> Result<Vec<Class>> {
         ["sn_cicd" | "sn_devstudio" | "fluent", ..] => vec![Class::Code, Class::Deploy],
         _ => vec![Class::Write],
     };
-    if call.method == Method::DELETE {
+    if deletes {
         classes = deleting(classes);
     }
     classes.push(Class::Raw);

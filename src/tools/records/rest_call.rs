@@ -110,6 +110,7 @@ impl RestCall {
             .filter(|(_, column)| column.kind == Type::Secret)
             .map(|(name, _)| name.clone())
             .collect();
+        self.refuse_secrets(&schema)?;
         for (name, value) in &mut self.parameters {
             if name == "sysparm_query" {
                 *value = query::check(session, table, Query::parse(value)?).await?.encode()?;
@@ -148,6 +149,19 @@ impl RestCall {
             .retain(|(name, _)| !["sysparm_offset", "sysparm_limit", "sysparm_no_count"].contains(&name.as_str()));
         call.parameters.push(("sysparm_limit".into(), rows.to_string()));
         call
+    }
+
+    fn refuse_secrets(&self, schema: &schema::Schema) -> Result<()> {
+        let Some(body) = &self.body else { return Ok(()) };
+        let text = |key: &str| body[key].as_str().unwrap_or_default();
+        let is_secret = |field: &str| {
+            schema.get(field).is_some_and(|column| secrets::is_secret(field, column))
+                || (field == "value" && secrets::names_secret(text("type"), text("name")))
+        };
+        let mut given = body.as_object().into_iter().flatten().filter(|(_, value)| **value != "");
+        given
+            .find(|(field, _)| is_secret(&field.to_lowercase()))
+            .map_or(Ok(()), |(field, _)| Err(secrets::not_writable(field)))
     }
 
     /// Written anew from its parts, so that what is sent is what was checked.

@@ -10,7 +10,7 @@ mod write;
 
 use servicenow::write::job::State;
 
-pub use self::classes::classes_of;
+pub use self::classes::{Touched, classes_of};
 pub use self::get::{GetArgs, Got, get};
 pub use self::list::{Filters, ListArgs, Listing, confirmed_page_of, is_open, page_of};
 pub use self::preview::sketch;

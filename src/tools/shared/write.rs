@@ -4,9 +4,10 @@ use servicenow::error::Result;
 use servicenow::read::Row;
 use servicenow::session::Session;
 use servicenow::value::clock::Clock;
+use servicenow::value::secrets;
 use servicenow::write::{Assignment, Given, Insert, Update};
 
-use super::{classes_of, preview};
+use super::{Touched, classes_of, preview};
 use crate::Object;
 use crate::present::{Gaps, Layout, identify};
 use crate::tools::tickets::effects::EFFECT_FIELDS;
@@ -16,6 +17,7 @@ use crate::tools::{Action, Plan, Target};
 /// The result shows `layout` and what was written.
 pub async fn insert_plan(session: &Session, table: &str, given: Given, layout: Layout) -> Result<Plan> {
     let insert = Insert::prepare(session, table, given, &layout.names()).await?;
+    refuse_secrets(&insert.assignments)?;
     let written = insert.assignments.iter().filter(|one| !one.is_journal());
     let layout = layout.with(written.map(|one| (one.field.as_str(), &one.column)));
     let mut preview = preview::of_insert(&insert);
@@ -25,7 +27,8 @@ pub async fn insert_plan(session: &Session, table: &str, given: Given, layout: L
     let write = Tracked::new(session, insert, table, scope.as_deref(), &mut preview).await?;
     let view = View::new(session, table, layout).await?;
     let action = Action::new(write, move |_, saved| view.show(&saved));
-    Ok(Plan { classes: classes_of(session, table).await?, target, preview, basis, action })
+    let classes = classes_of(session, table, Touched::fields(&target.fields)).await?;
+    Ok(Plan { classes, target, preview, basis, action })
 }
 
 /// Reads the record for [`update_plan`] with the same `layout`.
@@ -41,6 +44,7 @@ pub async fn prepare_update(
 }
 
 pub async fn update_plan(session: &Session, update: Update, layout: Layout) -> Result<Plan> {
+    refuse_secrets(&update.assignments)?;
     let table = update.table.clone();
     let view = View::new(session, &table, layout).await?;
     let mut preview = preview::of_update(&update, &view.clock);
@@ -55,7 +59,21 @@ pub async fn update_plan(session: &Session, update: Update, layout: Layout) -> R
         }
         shown
     });
-    Ok(Plan { classes: classes_of(session, &table).await?, target, preview, basis, action })
+    let classes = classes_of(session, &table, Touched::fields(&target.fields).of(&target.record)).await?;
+    Ok(Plan { classes, target, preview, basis, action })
+}
+
+/// Refuses what a result would mask. Emptying a secret passes none through a conversation.
+fn refuse_secrets(assignments: &[Assignment]) -> Result<()> {
+    let value_of = |field: &str| assignments.iter().find(|one| one.field == field).map_or("", |one| &one.to.value);
+    let is_secret = |one: &&Assignment| {
+        secrets::is_secret(&one.field, &one.column)
+            || (one.field == "value" && secrets::names_secret(value_of("type"), value_of("name")))
+    };
+    match assignments.iter().filter(|one| !one.to.value.is_empty()).find(is_secret) {
+        Some(one) => Err(secrets::not_writable(&one.field)),
+        None => Ok(()),
+    }
 }
 
 fn target(table: &str, record: &str, assignments: &[Assignment]) -> Target {

@@ -14,7 +14,7 @@ use servicenow::write::{self, Given, Outcome, Steps, Update, Writer};
 use super::kinds::{CHANGE, PROBLEM};
 use crate::Object;
 use crate::tools::changes::api;
-use crate::tools::shared::{classes_of, insert_plan};
+use crate::tools::shared::{Touched, classes_of, insert_plan};
 use crate::tools::{Action, Class, Context, Effect, Plan, Tool};
 
 const MOST_INCIDENTS: usize = 25;
@@ -105,7 +105,7 @@ async fn problem(session: &Session, given: Given, numbers: &[String]) -> Result<
         other => format!("{} (moves from {other})", incident.name()),
     };
     plan.preview.insert("link_incidents".into(), incidents.iter().map(describe).collect());
-    plan.classes.extend(classes_of(session, "incident").await?);
+    plan.classes.extend(classes_of(session, "incident", Touched::default()).await?);
     plan.target.fields.push("incident.problem_id".into());
     let create = plan.action;
     plan.action = Action::steps(create.claim(), async move |writer| {

@@ -12,7 +12,7 @@ use servicenow::write::{self};
 
 use super::{Comparison, Copy};
 use crate::present::{Page, lean};
-use crate::tools::shared::classes_of;
+use crate::tools::shared::{Touched, classes_of};
 use crate::tools::{Action, Class, Context, Effect, Plan, Target, Tool};
 
 pub fn tools() -> Vec<Tool> {
@@ -73,8 +73,9 @@ pub async fn copy_records(cx: Context, args: CopyArgs) -> Result<Plan> {
     let (source, table) = futures::try_join!(cx.other(&args.source), schema::table_named(&cx, &args.table))?;
     let copy = Copy::plan(&cx, &source, &table, query).await?;
     let mut classes = BTreeSet::from([Class::Deploy]);
-    for (table, _) in copy.writes() {
-        classes.extend(classes_of(&cx, table).await?);
+    for (table, values) in copy.writes() {
+        let fields: Vec<_> = values.iter().map(|one| one.field.clone()).collect();
+        classes.extend(classes_of(&cx, table, Touched::fields(&fields)).await?);
     }
     let fields: BTreeSet<_> =
         copy.writes().flat_map(|(_, values)| values.iter().map(|one| one.field.clone())).collect();

@@ -161,6 +161,15 @@ async fn a_call_survives_a_handover_to_vs_code_and_then_works_by_its_rules() {
         (outcome(&delete(&mut editor, &id)), code.sent("delete_record"), code.sent("get_review_result")),
         ("done", 1, 1)
     );
+
+    // This host gives no version, so it may be one that takes an update for a read.
+    code.stages.store(false, Ordering::Relaxed);
+    let (other, sent) = (desk.sim.id("incident", "INC0010003"), code.sent("update_record_batch"));
+    for mode in ["off", "approve"] {
+        set_gate(&desk, &mut editor, "updateRecords", mode);
+        assert_eq!(outcome(&rename(&mut editor, &other, "Unreviewed")), "E_DISABLED");
+    }
+    assert_eq!(code.sent("update_record_batch"), sent);
 }
 
 #[test]

@@ -110,7 +110,9 @@ impl Stage {
             }
             Door::Local(calls, _) => {
                 let arguments = arguments.as_object().unwrap().clone();
-                let outcome = calls.call(LocalCall { tool, arguments, asker: None, progress: None }).await;
+                let outcome = calls
+                    .call(LocalCall { tool, arguments, asker: None, progress: None, log: Default::default() })
+                    .await;
                 outcome.map_or_else(
                     |error| snowgate::present::error(&error),
                     |answer| serde_json::from_str(&answer.text).unwrap(),

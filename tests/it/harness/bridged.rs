@@ -63,7 +63,7 @@ impl VsCode {
             }
             let mut reply = Outcome::of(client.post(inner).header("x-agent-token", token).json(&message)).await.body;
             if let Some(result) = reply.get_mut("result").and_then(Value::as_object_mut) {
-                result.retain(|key, _| key != "pagination" && key != "record");
+                result.retain(|key, _| !["pagination", "record", "gates"].contains(&key.as_str()));
                 result.remove("sysId").map(|id| result.insert("sys_id".into(), id));
             }
             Json(reply)
@@ -120,11 +120,14 @@ impl Detour {
         let bridge = self.ready.get_or_init(|| self.start()).await.0.clone();
         let upstream = Arc::new(Bridged::new(bridge, self.sim.url().parse().unwrap()));
         let (arguments, view) = (arguments.as_object().unwrap().clone(), View::of_path(path).unwrap());
-        let (text, failed) =
-            match self.dispatcher.call(Call { tool, arguments, view, upstream, asker: None, progress: None }).await {
-                Ok(answer) => (answer.text, false),
-                Err(error) => (snowgate::present::error(&error).to_string(), true),
-            };
+        let (text, failed) = match self
+            .dispatcher
+            .call(Call { tool, arguments, view, upstream, asker: None, progress: None, log: Default::default() })
+            .await
+        {
+            Ok(answer) => (answer.text, false),
+            Err(error) => (snowgate::present::error(&error).to_string(), true),
+        };
         let body = json!({"result": {"content": [{"type": "text", "text": text}], "isError": failed}});
         Outcome { status: 200, headers: Default::default(), body, notifications: Vec::new() }
     }

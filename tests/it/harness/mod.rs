@@ -35,6 +35,7 @@ pub const KEYS: (&str, &str) = ("SNOWGATE_KEYS", "0123456789abcdef0123456789abcd
 pub const EVERYTHING: Pairs = &[
     ("SNOWGATE_TOOLSETS", "all"),
     ("SNOWGATE_GATE_CODE", "auto"),
+    ("SNOWGATE_GATE_RIGHTS", "auto"),
     ("SNOWGATE_GATE_DELETE", "auto"),
     ("SNOWGATE_GATE_SCRIPT", "auto"),
     ("SNOWGATE_GATE_RAW", "auto"),

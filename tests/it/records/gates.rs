@@ -16,8 +16,10 @@ async fn a_gate_follows_what_a_call_does_whichever_tool_it_came_through() {
                 "create_record",
                 json!({"table": "sys_user_grmember", "values": {"user": "employee", "group": "Network"}}),
             ),
-            "code",
+            "rights",
         ),
+        (("create_record", json!({"table": "sys_security_acl", "values": {"name": "x", "script": "1"}})), "rights code"),
+        (rest("POST", "/api/now/table/sys_user_has_role".into()), "rights raw"),
         (
             ("create_record", json!({"table": "sysauto_script", "values": {"name": "Job", "script": "1"}})),
             "code script",
@@ -39,7 +41,7 @@ async fn a_gate_follows_what_a_call_does_whichever_tool_it_came_through() {
         (rest("DELETE", format!("/api/now/table/task/{incident}")), "delete raw"),
         (rest("POST", "/api/sn_cicd/update_set/commit/1".into()), "code raw deploy"),
     ];
-    for class in ["write", "code", "delete", "script", "raw", "deploy"] {
+    for class in ["write", "code", "rights", "delete", "script", "raw", "deploy"] {
         let setting = format!("SNOWGATE_GATE_{}", class.to_uppercase());
         let others = EVERYTHING.iter().copied().filter(|(name, _)| *name != setting);
         let gateway = world.replica(&others.chain([(setting.as_str(), "off")]).collect::<Vec<_>>()).await;

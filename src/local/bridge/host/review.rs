@@ -82,34 +82,8 @@ pub fn origin(address: &str) -> String {
 }
 
 fn payload_hash(address: &str, command: &Value, params: &Value) -> String {
-    let mut text = String::new();
-    canonical(&json!([1, origin(address), command, params.as_object().cloned().unwrap_or_default()]), &mut text);
-    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, text.as_bytes()))
-}
-
-/// RFC 8785: keys in the order of their UTF-16 units, and numbers as JavaScript writes them.
-fn canonical(value: &Value, text: &mut String) {
-    let mut list = |brackets: [char; 2], items: Vec<(Option<&String>, &Value)>| {
-        text.push(brackets[0]);
-        for (index, (key, value)) in items.into_iter().enumerate() {
-            text.extend((index > 0).then_some(','));
-            text.extend(key.map(|key| format!("{}:", json!(key))));
-            canonical(value, text);
-        }
-        text.push(brackets[1]);
-    };
-    match (value, value.as_f64()) {
-        (Value::Array(items), _) => list(['[', ']'], items.iter().map(|item| (None, item)).collect()),
-        (Value::Object(fields), _) => {
-            let mut fields: Vec<_> = fields.iter().collect();
-            fields.sort_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
-            list(['{', '}'], fields.into_iter().map(|(key, value)| (Some(key), value)).collect());
-        }
-        (_, Some(number)) if number.abs() >= 1e21 => text.push_str(&format!("{number:e}").replace('e', "e+")),
-        (_, Some(number)) if number != 0.0 && number.abs() < 1e-6 => text.push_str(&format!("{number:e}")),
-        (_, Some(number)) => text.push_str(&(number + 0.0).to_string()),
-        _ => text.push_str(&value.to_string()),
-    }
+    let payload = json!([1, origin(address), command, params.as_object().cloned().unwrap_or_default()]);
+    servicenow::digest::sha256(&servicenow::digest::canonical_json(&payload))
 }
 
 #[cfg(test)]
