@@ -207,10 +207,6 @@ impl<'a> Reader<'a> {
 
     /// Call this last. A setting of this scope that nothing has looked at would have no effect, and `why` says why.
     pub fn refuse_unused(&mut self, scope: Scope, why: &str) {
-        // After a fault, reading may have stopped short.
-        if !self.faults.is_empty() {
-            return;
-        }
         for setting in SETTINGS.iter().filter(|setting| setting.scope == scope) {
             let is_given = self.settings.source(setting.name) != Layer::Default;
             let differs = self.settings.get(setting.name) != setting.default;

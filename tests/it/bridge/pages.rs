@@ -56,7 +56,7 @@ fn saving_takes_the_tables_gate_and_secrets_stay_on_the_page() {
         "E_DISABLED"
     );
     let refused = editor.call("run_ui_action", json!({"name": "save", "confirm": true}));
-    assert!(refused["error"]["message"].as_str().unwrap().contains("code gate"), "{refused}");
+    assert!(refused["error"]["message"].as_str().unwrap().contains("rights gate"), "{refused}");
 }
 
 #[test]

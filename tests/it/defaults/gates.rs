@@ -57,7 +57,8 @@ fn a_stored_instance_is_no_more_open_than_it_was() {
         ("prod", "https://example.com", "production = true\ngates = { code = 'auto' }", "auto off"),
         ("chosen", "https://dev3.service-now.com", "gates = { code = 'off', rights = 'auto' }", "off auto"),
     ];
-    let entry = |(name, url, more, _)| format!("[instances.{name}]\nurl = '{url}'\nuser = 'a'\nauth = 'basic'\n{more}\n");
+    let entry =
+        |(name, url, more, _)| format!("[instances.{name}]\nurl = '{url}'\nuser = 'a'\nauth = 'basic'\n{more}\n");
     machine.write("snowgate/instances.toml", format!("version = 1\n{}", cases.map(entry).concat()));
     for (name, _, _, expected) in cases {
         assert_eq!(code_and_rights(&machine, name), expected, "{name}");

@@ -60,7 +60,8 @@ async fn the_start_line_says_what_is_on_and_kubernetes_names_are_let_be() {
 #[test]
 fn setup_writes_its_flags_into_a_new_entry_and_an_old_one() {
     let machine = Machine::new();
-    let entry = || serde_json::from_str::<serde_json::Value>(&machine.read(".cursor/mcp.json")).unwrap()["mcpServers"].take();
+    let entry =
+        || serde_json::from_str::<serde_json::Value>(&machine.read(".cursor/mcp.json")).unwrap()["mcpServers"].take();
     machine.run(&["setup", "--client", "cursor", "--read-only"]).ok();
     assert_eq!(entry()["snowgate"]["args"], json!(["stdio", "--read-only"]));
 
@@ -84,7 +85,8 @@ async fn a_demo_with_a_public_address_takes_only_the_tokens_that_it_prints() {
     let mut demo = tokio::process::Command::from(command).kill_on_drop(true).spawn().unwrap();
     let printed = std::fs::File::from(demo.stdout.take().unwrap().into_owned_fd().unwrap());
     let mut lines = BufReader::new(printed).lines().map(Result::unwrap);
-    let token = lines.find_map(|line| line.split_whitespace().next().filter(|word| word.starts_with("admin-")).map(String::from));
+    let token = lines
+        .find_map(|line| line.split_whitespace().next().filter(|word| word.starts_with("admin-")).map(String::from));
     let url = format!("http://127.0.0.1:{port}");
     assert_eq!(User::new(&url, &token.unwrap()).call("whoami", json!({})).await.ok()["record"]["user_name"], "admin");
     assert_eq!(User::new(&url, "demo-admin").call("whoami", json!({})).await.status, 401);
@@ -121,7 +123,9 @@ async fn that_header_also_goes_on_token_requests() {
     ];
     let world = World::start().await;
     world.sim.record();
-    let machine = settings.iter().fold(Machine::with_token(&world.sim, "agent"), |machine, (name, value)| machine.env(name, value));
+    let machine = settings
+        .iter()
+        .fold(Machine::with_token(&world.sim, "agent"), |machine, (name, value)| machine.env(name, value));
     machine.run(&["doctor", "--gateway"]);
     let requests = world.sim.requests();
     assert!(requests.iter().any(|request| request.path == "/oauth_token.do"));

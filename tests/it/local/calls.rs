@@ -36,7 +36,7 @@ fn a_dotenv_file_in_the_working_folder_is_not_read() {
     let machine = Machine::with_token(&sim, "agent");
     machine.write(".env", "SNOWGATE_GATE_DELETE=auto\n");
     let gates = machine.stdio().call("get_context", json!({}))["gates"].clone();
-    assert_eq!(gates[2], json!({"class": "delete", "gate": "approve", "set_by": "default"}));
+    assert_eq!(gates[3], json!({"class": "delete", "gate": "approve", "set_by": "default"}));
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn a_write_needs_confirm_and_a_delete_a_person_too() {
     let create = ["record", "create", "incident", "short_description=a=b c"];
     let made = || sim.query("incident", "short_description=a=b c");
     let preview = machine.run(&create);
-    assert!(preview.stderr.contains("--confirm") && preview.ok().contains("preview") && made().is_empty());
+    assert!(preview.fails("--confirm").stdout.contains("preview") && made().is_empty());
     let id = machine.json(&[&create[..], &["--confirm"]].concat())["record"]["sys_id"].as_str().unwrap().to_owned();
 
     let delete = ["record", "delete", "incident", &id, "--confirm"];

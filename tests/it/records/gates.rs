@@ -8,6 +8,7 @@ async fn a_gate_follows_what_a_call_does_whichever_tool_it_came_through() {
     let (include, incident) =
         (world.sim.id("sys_script_include", "IncidentRouting"), world.sim.id("incident", "INC0010001"));
     let rest = |method: &str, path: String| ("rest_request", json!({"method": method, "path": path}));
+    let acl = json!({"name": "x", "script": "1", "operation": "read", "type": "record"});
     let calls = [
         (("update_record", json!({"table": "incident", "id": incident, "values": {"urgency": 3}})), "write"),
         (("update_record", json!({"table": "sys_metadata", "id": include, "values": {"script": "1"}})), "code"),
@@ -18,7 +19,10 @@ async fn a_gate_follows_what_a_call_does_whichever_tool_it_came_through() {
             ),
             "rights",
         ),
-        (("create_record", json!({"table": "sys_security_acl", "values": {"name": "x", "script": "1"}})), "rights code"),
+        (
+            ("create_record", json!({"table": "sys_security_acl", "values": acl})),
+            "rights code",
+        ),
         (rest("POST", "/api/now/table/sys_user_has_role".into()), "rights raw"),
         (
             ("create_record", json!({"table": "sysauto_script", "values": {"name": "Job", "script": "1"}})),

@@ -50,7 +50,13 @@ async fn the_doctor_checks_what_each_mode_depends_on() {
             ("SNOWGATE_EXCHANGE_SCOPE", "scope"),
             ("SNOWGATE_EXCHANGE_TOKEN_URL", &token_url),
         ];
-        let machine = settings.iter().fold(machine, |machine, (name, value)| machine.env(name, value));
+        let unused: &[_] = match mode {
+            "jwt" => &["CLIENT", "EXCHANGE"],
+            "broker" => &["JWT", "EXCHANGE"],
+            _ => &[],
+        };
+        let used = settings.iter().filter(|(name, _)| unused.iter().all(|word| !name.contains(word)));
+        let machine = used.fold(machine, |machine, (name, value)| machine.env(name, value));
         let report: Value = serde_json::from_str(&machine.run(&["doctor", "--gateway", "--json"]).stdout).unwrap();
         let ours = report["checks"]
             .as_array()
