@@ -3,11 +3,79 @@
 use std::collections::HashSet;
 
 use servicenow::error::Result;
-use servicenow::query::{Op, Query, Term};
+use servicenow::query::{self, Op, Query, Term};
 use servicenow::read::{self, IDS_PER_QUERY, Row, Rows, Select};
+use servicenow::schema;
 use servicenow::session::Session;
 
 use super::relations::Ci;
+use crate::present::Gaps;
+
+const SERVICE_FIELDS: [&str; 2] = ["business_service", "service_offering"];
+/// The part of an answer that may be missing.
+const AFFECTED: &str = "tickets_that_list_the_ci_as_affected";
+const MOST_LINKS: usize = 2_000;
+/// As many sys_ids as leave room in a request for the other filters and the fields.
+const MOST_NAMED: usize = 150;
+
+/// A `ci` filter.
+pub struct CiFilter {
+    /// One for each field in which a ticket can name the CI.
+    terms: Vec<Term>,
+    /// The tickets that only list it as affected, newest first.
+    listing: Vec<String>,
+    gaps: Gaps,
+}
+
+impl CiFilter {
+    pub async fn find(session: &Session, table: &str, typed: &str) -> Result<Self> {
+        let checked = query::check(session, table, Term::eq("cmdb_ci", typed).into());
+        let (checked, schema) = futures::try_join!(checked, schema::of(session, table))?;
+        let mut terms: Vec<_> = checked.terms().cloned().collect();
+        let ids: Vec<_> = terms.iter().flat_map(|term| term.values.clone()).collect();
+        let is_searchable = |field: &&str| schema.get(field).is_some_and(|column| !column.unsearchable);
+        terms.extend(
+            SERVICE_FIELDS.into_iter().filter(is_searchable).map(|field| Term::one_of(field, &ids).for_caller()),
+        );
+
+        // The instance also lists each ticket's own CI as affected.
+        let others = [Term::many("task.cmdb_ci", Op::NotIn, &ids), Term::empty("task.cmdb_ci")];
+        let mut links = Query::from(Term::one_of("ci_item", &ids)).and_any(others).newest_first("sys_created_on");
+        if table != "task" {
+            links = links.and(of_class(table));
+        }
+        let mut gaps = Gaps::default();
+        let links = match read::rows(session, Select::new("task_ci", links, ["task"]), MOST_LINKS).await {
+            Err(error) if !error.is_denial() => return Err(error),
+            links => gaps.rows(AFFECTED, links, &format!("only the latest {MOST_LINKS} were looked at"))?,
+        };
+        let listing = links.iter().map(|link| link.value("task").to_owned()).filter(|id| !id.is_empty()).collect();
+        Ok(Self { terms, listing, gaps })
+    }
+
+    /// The tickets that match both `query` and this.
+    pub async fn narrow(self, session: &Session, table: &str, query: Query) -> Result<(Query, Gaps)> {
+        let Self { mut terms, mut listing, mut gaps } = self;
+        let room = MOST_NAMED / query.part_count();
+        if listing.len() > room {
+            let mut unordered = query.clone();
+            unordered.order.clear();
+            let ids: Vec<_> = listing.iter().map(String::as_str).collect();
+            let select = Select::new(table, unordered, ["sys_id"]);
+            let matching = read::rows_for(session, select, "sys_id", &ids, IDS_PER_QUERY).await?;
+            let matching: HashSet<_> = matching.rows.iter().map(Row::sys_id).collect();
+            listing.retain(|id| matching.contains(id.as_str()));
+        }
+        if listing.len() > room {
+            gaps.add(AFFECTED, format!("only the latest {room} of {} are included; add filters", listing.len()));
+            listing.truncate(room);
+        }
+        if !listing.is_empty() {
+            terms.push(Term::one_of("sys_id", listing));
+        }
+        Ok((query.and_any(terms), gaps))
+    }
+}
 
 /// Rows of `task_ci`, each of which says that a task affects a CI.
 pub fn affected_cis(query: Query) -> Select {

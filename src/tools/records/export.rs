@@ -29,7 +29,7 @@ impl Export {
         let schema = schema::of(&session, &schema::table_named(&session, table).await?).await?;
         let mut listing = default_listing(&schema);
         listing.base.order.clear();
-        let (query, layout) = listing.prepare(&session, args).await?;
+        let (query, layout, _) = listing.prepare(&session, args).await?;
         if let Some(sort) = query.order.iter().find(|sort| !FIXED.contains(&sort.field.as_str())) {
             return Err(Error::invalid(format!(
                 "Rows whose {} changes during the export could be lost or repeated. Order by {}, or sort afterwards.",

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use servicenow::error::{Error, Result};
 use servicenow::read;
 use servicenow::session::{Session, reply};
-use servicenow::upstream::Reply;
 use servicenow::text::same;
+use servicenow::upstream::Reply;
 use servicenow::value::secrets;
 
 use super::change::deleting;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use servicenow::error::Result;
+use servicenow::error::{Code, Result};
 use servicenow::query::{self, Op, Query, Term};
 use servicenow::read::{self, Rest, Row, Select};
 use servicenow::session::Session;
@@ -12,6 +12,7 @@ use servicenow::text::same;
 use crate::Object;
 use crate::present::{Gaps, Layout, Page};
 use crate::tools::Context;
+use crate::tools::cmdb::tickets::CiFilter;
 
 const DEFAULT_LIMIT: usize = 10;
 
@@ -36,11 +37,17 @@ pub struct Filters {
     typed: Query,
     /// Terms of our own, which are not checked against the table's choices.
     own: Query,
+    ci: Option<String>,
 }
 
 impl Filters {
     pub fn is(self, field: &str, value: Option<impl ToString>) -> Self {
         self.compare(field, Op::Eq, value)
+    }
+
+    /// The tickets that have this CI as their CI, as their service or among their affected CIs.
+    pub fn of_ci(self, ci: Option<String>) -> Self {
+        Self { ci, ..self }
     }
 
     /// Like [`Self::is`] for a user or group, where `none` means that there is none.
@@ -77,7 +84,7 @@ impl Filters {
         Self { own: self.own.and_query(Query::open(table)), ..self }
     }
 
-    /// These filters, the caller's encoded query and text search, all checked against the table.
+    /// Like [`Self::checked_with_gaps`], for an answer that has no way to say what it is missing.
     pub async fn checked(
         self,
         session: &Session,
@@ -85,6 +92,20 @@ impl Filters {
         text: Option<&str>,
         query: Option<&str>,
     ) -> Result<Query> {
+        match self.checked_with_gaps(session, table, text, query).await? {
+            (query, gaps) if gaps.is_empty() => Ok(query),
+            _ => Err(Code::TooLarge.error("Not all the tickets of this CI can be found. Add filters.")),
+        }
+    }
+
+    /// These filters, the caller's encoded query and text search, all checked against the table.
+    pub async fn checked_with_gaps(
+        self,
+        session: &Session,
+        table: &str,
+        text: Option<&str>,
+        query: Option<&str>,
+    ) -> Result<(Query, Gaps)> {
         let typed = query.map(Query::parse).transpose()?.unwrap_or_default().and_query(self.typed);
         let search = async {
             const TEXT_FIELDS: &[&str] =
@@ -94,8 +115,18 @@ impl Filters {
                 None => Ok(Query::default()),
             }
         };
-        let (checked, search) = futures::try_join!(query::check(session, table, typed), search)?;
-        Ok(search.and_query(checked).and_query(self.own))
+        let ci = async {
+            match &self.ci {
+                Some(typed) => Box::pin(CiFilter::find(session, table, typed)).await.map(Some),
+                None => Ok(None),
+            }
+        };
+        let (checked, search, ci) = futures::try_join!(query::check(session, table, typed), search, ci)?;
+        let query = search.and_query(checked).and_query(self.own);
+        match ci {
+            Some(ci) => Box::pin(ci.narrow(session, table, query)).await,
+            None => Ok((query, Gaps::default())),
+        }
     }
 }
 
@@ -143,12 +174,11 @@ impl Listing<'_> {
     ) -> Result<Page> {
         let table = self.table;
         // Boxed, so that its state is not held for as long as the instance takes to answer.
-        let (query, layout) = Box::pin(self.prepare(cx, &args)).await?;
+        let (query, layout, mut gaps) = Box::pin(self.prepare(cx, &args)).await?;
         let layout = adapt(layout);
         let select = layout.select(table, query).also(extra.iter().copied());
         let found = confirmed_page_of(cx, &select, args.limit.unwrap_or(DEFAULT_LIMIT)).await?;
         let identity = cx.identity().await?;
-        let mut gaps = Gaps::default();
         let show = |row: &Row| {
             let mut record = layout.listed(row, &identity.clock, &mut gaps);
             decorate(row, &mut record);
@@ -158,8 +188,8 @@ impl Listing<'_> {
         Ok(Page::of_rows("records", found, records).missing(gaps))
     }
 
-    /// The checked query, and the fields to show.
-    pub async fn prepare(self, session: &Session, args: &ListArgs) -> Result<(Query, Layout)> {
+    /// The checked query, the fields to show, and what the query cannot find.
+    pub async fn prepare(self, session: &Session, args: &ListArgs) -> Result<(Query, Layout, Gaps)> {
         let Self { table, filters, mut base, layout } = self;
         let ordered = Filters {
             typed: filters.typed.and_query(args.order_by.as_deref().map(Query::parse_order).unwrap_or_default()),
@@ -171,11 +201,11 @@ impl Listing<'_> {
                 None => layout.and_site(session, table).await,
             }
         };
-        let query = ordered.checked(session, table, args.text.as_deref(), args.query.as_deref());
-        let (query, layout, _) = futures::try_join!(query, layout, session.identity())?;
+        let query = ordered.checked_with_gaps(session, table, args.text.as_deref(), args.query.as_deref());
+        let ((query, gaps), layout, _) = futures::try_join!(query, layout, session.identity())?;
         if !query.order.is_empty() {
             base.order.clear();
         }
-        Ok((query.and_query(base), layout))
+        Ok((query.and_query(base), layout, gaps))
     }
 }

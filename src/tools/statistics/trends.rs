@@ -78,8 +78,9 @@ struct Period {
 
 async fn run(cx: Context, mut args: Args) -> Result<Value> {
     let [after, before] = args.filters.take_period();
-    let filters = args.filters.filters().checked(&cx, "incident", args.text.as_deref(), args.query.as_deref());
-    let (query, group_by, identity) =
+    let filters =
+        args.filters.filters().checked_with_gaps(&cx, "incident", args.text.as_deref(), args.query.as_deref());
+    let ((query, mut gaps), group_by, identity) =
         futures::try_join!(filters, read::groupable(&cx, "incident", args.group_by.as_slice()), cx.identity())?;
 
     let time = |name: &str, typed: Option<String>| {
@@ -128,7 +129,6 @@ async fn run(cx: Context, mut args: Args) -> Result<Value> {
         ("from", identity.clock.iso(periods[0].from).into()),
         ("to", identity.clock.iso(to).into()),
     ]);
-    let mut gaps = Gaps::default();
     result.extend(report(&periods, !group_by.is_empty(), &mut gaps));
     result.extend(super::describe(&counts, &mut gaps));
     Ok(gaps.close(result))

@@ -98,7 +98,7 @@ pub fn list_tickets() -> Tool {
         if table == "task" && args.ticket.names_states() {
             return Err(Error::invalid("Each kind of ticket has its own states. Give kind, or use state open."));
         }
-        let listing = Kind::of(&table).listing(args.ticket.filters(&table).is("cmdb_ci", args.ci));
+        let listing = Kind::of(&table).listing(args.ticket.filters(&table).of_ci(args.ci));
         Listing { table: &table, ..listing }.run(&cx, args.list).await
     }
     Tool::read("list_tickets", "Tickets and tasks of any kind, newest first.", run).paged().about(TICKET_TABLES)

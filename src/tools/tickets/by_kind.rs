@@ -46,18 +46,14 @@ pub struct IncidentFilters {
     ticket: TicketFilters,
     /// Who reported it: name, e-mail or me
     caller: Option<String>,
-    /// A configuration item's name
+    /// Its CI, service or an affected CI
     ci: Option<String>,
     category: Option<String>,
 }
 
 impl IncidentFilters {
     pub fn filters(self) -> Filters {
-        self.ticket
-            .filters(INCIDENT.table)
-            .is("caller_id", self.caller)
-            .is("cmdb_ci", self.ci)
-            .is("category", self.category)
+        self.ticket.filters(INCIDENT.table).is("caller_id", self.caller).of_ci(self.ci).is("category", self.category)
     }
 
     /// Takes the two time bounds out, for a tool that applies them itself.
@@ -87,7 +83,7 @@ pub fn list_change_requests() -> Tool {
     struct Args {
         #[serde(flatten)]
         ticket: TicketFilters,
-        /// A configuration item's name
+        /// Its CI, service or an affected CI
         ci: Option<String>,
         /// normal, standard or emergency
         r#type: Option<String>,
@@ -99,7 +95,7 @@ pub fn list_change_requests() -> Tool {
         list: ListArgs,
     }
     async fn run(cx: Context, args: Args) -> Result<Page> {
-        let filters = args.ticket.filters(CHANGE.table).is("cmdb_ci", args.ci).is("type", args.r#type);
+        let filters = args.ticket.filters(CHANGE.table).of_ci(args.ci).is("type", args.r#type);
         let filters =
             filters.compare("start_date", Op::Ge, args.starts_after).compare("start_date", Op::Lt, args.starts_before);
         CHANGE.listing(filters).run(&cx, args.list).await

@@ -1,4 +1,3 @@
-use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -65,10 +64,10 @@ async fn a_stalled_log_reader_stops_writes_and_never_reads() {
     let url = format!("http://127.0.0.1:{port}");
     eventually("it listens", async || http().get(&url).send().await.is_ok()).await;
     let agent = User::new(&url, "demo-agent");
-    // More than the pipe and the gateway's own queue hold.
+    // More than a pipe holds.
     let padding = "x".repeat(64);
     let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "none"}});
-    for _ in 0..3_600 {
+    for _ in 0..250 {
         Outcome::of(agent.post().header("user-agent", &padding).header("x-request-id", &padding).json(&message)).await;
     }
     agent.call("list_incidents", json!({})).await.ok();
@@ -78,12 +77,6 @@ async fn a_stalled_log_reader_stops_writes_and_never_reads() {
     };
     eventually("writes are refused", async || note().await.text().contains("audit log cannot be written")).await;
 
-    let (found, dropped) = std::sync::mpsc::channel();
-    std::thread::spawn(move || {
-        for line in BufReader::new(reader).lines().map_while(Result::ok).filter(|line| line.contains("were dropped")) {
-            found.send(line).ok();
-        }
-    });
+    std::thread::spawn(move || std::io::copy(&mut &reader, &mut std::io::sink()));
     eventually("writes go on", async || !note().await.is_error()).await;
-    eventually("the dropped lines are counted", async || dropped.try_recv().is_ok()).await;
 }

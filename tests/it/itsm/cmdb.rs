@@ -134,3 +134,49 @@ async fn impact_lists_the_tickets_of_a_service_and_of_an_affected_ci() {
     assert_eq!(column(&impact["open_incidents"], "number"), ["INC0077002", "INC0077001"]);
     assert!(impact.get("incomplete").is_none(), "{impact}");
 }
+
+#[tokio::test]
+async fn a_service_has_its_incidents() {
+    let world = World::start().await;
+    let open = call(&world, "list_incidents", json!({"ci": "Online Store", "state": "open"})).await;
+    assert!(column(&open["records"], "number").contains(&"INC0010001".into()), "{open}");
+}
+
+#[tokio::test]
+async fn every_ci_filter_finds_a_ticket_by_its_ci_its_service_or_its_affected_cis() {
+    let world = World::with(DESK).await;
+    chain(&world, 1);
+    for table in ["incident", "change_request", "problem"] {
+        world.sim.insert(table, json!({"cmdb_ci": "Far Service", "opened_at": "-1h"}));
+        world.sim.insert(table, json!({"business_service": "Far Service", "opened_at": "-1h"}));
+        world.sim.insert(table, json!({"cmdb_ci": "link-0", "opened_at": "-1h"}));
+        for ci in ["link-0", ""] {
+            let ticket = world.sim.insert(table, json!({"cmdb_ci": ci, "opened_at": "-1h"}));
+            world.sim.insert("task_ci", json!({"task": ticket, "ci_item": "Far Service"}));
+        }
+    }
+    for (tool, kind, count) in [
+        ("list_incidents", None, 4),
+        ("list_change_requests", None, 4),
+        ("list_tickets", Some("problem"), 4),
+        ("list_tickets", None, 12),
+    ] {
+        let list = call(&world, tool, json!({"ci": "Far Service", "kind": kind, "limit": 50})).await;
+        assert_eq!((list["records"].as_array().unwrap().len(), &list["incomplete"]), (count, &Value::Null), "{tool}");
+    }
+    assert_eq!(call(&world, "get_incident_trends", json!({"ci": "Far Service"})).await["total"], 4);
+}
+
+#[tokio::test]
+async fn a_ci_that_many_tickets_list_is_filtered_exactly_or_its_bound_is_named() {
+    let world = World::start().await;
+    chain(&world, 1);
+    for index in 0..170 {
+        let ticket = world.sim.insert("incident", json!({"category": if index < 3 { "network" } else { "software" }}));
+        world.sim.insert("task_ci", json!({"task": ticket, "ci_item": "link-0"}));
+    }
+    let few = call(&world, "list_incidents", json!({"ci": "link-0", "category": "network"})).await;
+    assert_eq!((few["records"].as_array().unwrap().len(), &few["incomplete"]), (3, &Value::Null));
+    let all = call(&world, "list_incidents", json!({"ci": "link-0"})).await;
+    assert!(all["incomplete"].to_string().contains("the latest 150 of 170"), "{all}");
+}

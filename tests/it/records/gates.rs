@@ -19,10 +19,7 @@ async fn a_gate_follows_what_a_call_does_whichever_tool_it_came_through() {
             ),
             "rights",
         ),
-        (
-            ("create_record", json!({"table": "sys_security_acl", "values": acl})),
-            "rights code",
-        ),
+        (("create_record", json!({"table": "sys_security_acl", "values": acl})), "rights code"),
         (rest("POST", "/api/now/table/sys_user_has_role".into()), "rights raw"),
         (
             ("create_record", json!({"table": "sysauto_script", "values": {"name": "Job", "script": "1"}})),
