@@ -20,5 +20,5 @@ pub fn client(authorize: String, token: String, id: &str, secret: Option<&str>) 
 }
 
 pub fn at_instance(instance: &InstanceUrl, id: &str, secret: Option<&str>) -> Result<OauthClient, ParseError> {
-    client(format!("{instance}/oauth_auth.do"), format!("{instance}/oauth_token.do"), id, secret)
+    client(format!("{}/oauth_auth.do", instance.for_people()), format!("{instance}/oauth_token.do"), id, secret)
 }

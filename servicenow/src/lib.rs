@@ -6,6 +6,7 @@
 
 pub mod digest;
 pub mod error;
+mod link;
 pub mod names;
 pub mod query;
 pub mod read;

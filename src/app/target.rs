@@ -32,7 +32,7 @@ impl Target {
         settings.read(|reader| {
             reader.logs(tracing::Level::WARN).install();
             reader.require("SERVICENOW_INSTANCE_URL", "doctor");
-            let url: Option<InstanceUrl> = reader.parse("SERVICENOW_INSTANCE_URL", str::parse);
+            let url = reader.instance();
             let token = reader.token(url.as_ref());
             let transport = Transport::new(reader.network());
             let policy = reader.policy(toolsets, crate::gates::Gates::shared())?;

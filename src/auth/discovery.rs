@@ -121,7 +121,7 @@ async fn server(State(auth): State<Arc<Authenticator>>, headers: HeaderMap) -> D
         Mode::Broker(broker) => broker.metadata(),
         // An instance publishes no such document, so we describe its endpoints for it.
         _ if providers(&auth).is_empty() => json!({
-            "authorization_endpoint": format!("{}/oauth_auth.do", auth.instance),
+            "authorization_endpoint": format!("{}/oauth_auth.do", auth.instance.for_people()),
             "token_endpoint": format!("{}/oauth_token.do", auth.instance),
             "token_endpoint_auth_methods_supported": ["client_secret_post", "none"],
         }),

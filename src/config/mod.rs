@@ -75,6 +75,14 @@ impl Reader<'_> {
         })
     }
 
+    /// `SERVICENOW_INSTANCE_URL`, with the address at which people open it.
+    pub fn instance(&mut self) -> Option<InstanceUrl> {
+        let api: Option<InstanceUrl> = self.parse("SERVICENOW_INSTANCE_URL", str::parse);
+        let Some(pages) = self.parse("SNOWGATE_USER_URL", str::parse) else { return api };
+        self.require("SERVICENOW_INSTANCE_URL", "SNOWGATE_USER_URL");
+        Some(api?.opened_at(pages))
+    }
+
     /// `SERVICENOW_TOKEN`, for the instance at `url`.
     pub fn token(&mut self, url: Option<&InstanceUrl>) -> Option<Token> {
         self.text("SERVICENOW_TOKEN")?;

@@ -41,7 +41,7 @@ impl ServeConfig {
     pub fn read(settings: &Settings) -> Result<Self, SettingsError> {
         settings.read(|reader| {
             reader.require("SERVICENOW_INSTANCE_URL", "the gateway");
-            let instance = reader.parse("SERVICENOW_INSTANCE_URL", str::parse);
+            let instance = reader.instance();
             let listen = reader.listen();
             let public_url = reader.parse("SNOWGATE_PUBLIC_URL", str::parse);
             let origins = Origins(reader.list("SNOWGATE_ALLOWED_ORIGINS", Origins::entry));

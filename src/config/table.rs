@@ -58,6 +58,7 @@ const fn local(name: &'static str, help: &'static str) -> Setting {
 #[rustfmt::skip]
 pub const SETTINGS: &[Setting] = &[
     all("SERVICENOW_INSTANCE_URL", "The instance's address, such as https://example.service-now.com"),
+    all("SNOWGATE_USER_URL", "The address at which people open that instance, if it differs; it is used in links"),
     local("SERVICENOW_TOKEN", "A bearer token for that instance").secret(),
     local("SNOWGATE_INSTANCE", "The stored instance to use, in place of the default"),
     local("SNOWGATE_HOME", "The folder of the instance list, in place of snowgate in the user's configuration folder"),

@@ -7,12 +7,21 @@ use servicenow::text::{quoted, same, suggestion};
 use crate::Object;
 use crate::tools::{Kind, Signature};
 
+/// n8n adds these to each call, from the chat that started its workflow.
+const N8N_ONLY: [&str; 3] = ["toolCallId", "sessionId", "chatInput"];
+/// Gemini CLI, Cline and Cursor have the model fill these in for their own use.
+const OF_OTHER_CLIENTS: [&str; 3] = ["wait_for_previous", "task_progress", "random_string"];
+
 /// Returns only the arguments that were given, each in its declared type.
 pub fn read(signature: &Signature, given: Object) -> Result<Object> {
     let names = || signature.parameters.iter().map(|parameter| parameter.name.as_str());
     let mut arguments = Object::new();
+    let is_n8n = N8N_ONLY.iter().any(|name| given.contains_key(*name));
     for (name, value) in given.into_iter().filter(|(_, value)| !is_absent(value)) {
         let Some(parameter) = signature.parameters.iter().find(|parameter| parameter.name == name) else {
+            if is_the_client_s_own(&name, &value, is_n8n) {
+                continue;
+            }
             let takes =
                 if signature.parameters.is_empty() { "none".into() } else { Vec::from_iter(names()).join(", ") };
             let hint = if names().any(|name| name == "values") { " Other fields go in values." } else { "" };
@@ -22,6 +31,11 @@ pub fn read(signature: &Signature, given: Object) -> Result<Object> {
                 quoted(&name)
             )));
         };
+        // Some clients and proxies fill each number that the model left out with 0.
+        let is_zero = value.as_f64() == Some(0.0) || value == "0";
+        if is_zero && matches!(parameter.kind, Kind::Integer { minimum: Some(1..), .. }) {
+            continue;
+        }
         let value = convert(&parameter.kind, value).map_err(|error| error.about(&name))?;
         if name == "values" {
             refuse_empty_values(&value, names().any(|name| name == "clear"))?;
@@ -36,6 +50,15 @@ pub fn read(signature: &Signature, given: Object) -> Result<Object> {
             Err(Error::invalid(format!("{} is required. {}", missing.name, missing.description).trim_end()))
         }
         None => Ok(arguments),
+    }
+}
+
+/// Any other unknown argument may be something that the caller asked for, and must not be dropped.
+fn is_the_client_s_own(name: &str, value: &Value, is_n8n: bool) -> bool {
+    match name {
+        "action" => value == "sendMessage",
+        "tool" => is_n8n,
+        _ => name == "_meta" || N8N_ONLY.contains(&name) || OF_OTHER_CLIENTS.contains(&name),
     }
 }
 

@@ -18,6 +18,7 @@ mod itsm;
 mod limits;
 mod local;
 mod network;
+mod pasted;
 mod properties;
 mod recordings;
 mod records;

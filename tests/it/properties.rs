@@ -50,11 +50,34 @@ fn hostile() -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(pieces.to_vec()), 1..7).prop_map(|pieces| pieces.concat())
 }
 
+/// The same without escapes, which the parser takes for those of a pasted address.
+fn unescaped() -> impl Strategy<Value = String> {
+    hostile().prop_map(|text| text.replace("%5E", "%"))
+}
+
+#[test]
+fn a_filter_reads_the_same_from_any_link_to_its_list() {
+    let term = (prop::sample::select(vec!["^a=x", "^ORb>x", "^NQc.dLIKEx", "^eINx"]), unescaped());
+    let escaped = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+    check(2_000, prop::collection::vec(term, 1..4), |terms| {
+        let terms: String = terms.into_iter().map(|(lead, value)| format!("{lead}{value}")).collect();
+        let typed = format!("z=1{terms}^y=1");
+        let Ok(expected) = Query::parse(&typed).and_then(|query| query.encode()) else { return Ok(()) };
+        let list = format!("incident_list.do?sysparm_query={}&sysparm_view=ess", escaped(&typed));
+        let framed = format!("https://example.service-now.com/nav_to.do?uri={}", escaped(&list));
+        for link in [list, framed] {
+            let read = Query::parse(&link).and_then(|query| query.encode());
+            prop_assert_eq!(read.ok(), Some(expected.clone()), "{}", link);
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn no_value_changes_the_structure_of_a_query() {
     let operators =
         prop::sample::select(vec![Op::Eq, Op::Ne, Op::Lt, Op::Gt, Op::Like, Op::StartsWith, Op::In, Op::NotIn]);
-    check(4_000, (operators, hostile(), hostile()), |(op, a, b)| {
+    check(4_000, (operators, unescaped(), unescaped()), |(op, a, b)| {
         let values = if matches!(op, Op::In | Op::NotIn) { vec![a, b] } else { vec![a] };
         let Ok(text) = Query::from(Term::many("name", op, &values)).and(Term::eq("owner", "me")).encode() else {
             return Ok(());
@@ -100,7 +123,7 @@ async fn any_name_finds_its_own_record_or_is_refused() {
 #[test]
 fn a_parsed_query_reads_the_same_when_written_again() {
     let term =
-        (prop::sample::select(vec!["^a=", "^ORb>", "^NQc.dLIKE", "^eIN", "^ORDERBYDESC", "^fISEMPTY"]), hostile());
+        (prop::sample::select(vec!["^a=", "^ORb>", "^NQc.dLIKE", "^eIN", "^ORDERBYDESC", "^fISEMPTY"]), unescaped());
     check(4_000, prop::collection::vec(term, 1..4), |terms| {
         let typed: String = terms.into_iter().map(|(lead, value)| format!("{lead}{value}")).collect();
         if let Ok(text) = Query::parse(&typed).and_then(|query| query.encode()) {

@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use jiff::Timestamp;
 
 use super::script::{self, Evaluated};
-use super::{ALL_WORDS, Clause, Op, Query, Scale, Sort, Term};
+use super::{ALL_WORDS, Clause, Op, Query, Scale, Sort, Term, expand};
 use crate::error::{Code, Error, Result};
 use crate::names::is_sys_id;
 use crate::read;
@@ -18,6 +18,7 @@ const MOST_NAMES: usize = 20;
 
 /// Refuses whatever the instance would drop or misread.
 pub async fn check(session: &Session, table: &str, query: Query) -> Result<Query> {
+    let query = if expand::is_needed(&query) { expand::expand(session, table, query).await? } else { query };
     let clause = async |clause: Clause| {
         let checked = try_join_all(clause.into_iter().map(|term| check_term(session, table, term))).await?;
         let is_described = schema::of(session, table).await?.source == schema::Source::Instance;
@@ -26,7 +27,7 @@ pub async fn check(session: &Session, table: &str, query: Query) -> Result<Query
     let parts = query.parts.into_iter().map(|part| try_join_all(part.into_iter().map(clause)));
     let order = query.order.into_iter().map(|sort| check_sort(session, table, sort));
     let (parts, order) = futures::try_join!(try_join_all(parts), try_join_all(order))?;
-    Ok(Query { parts, order })
+    Ok(Query { parts, order, list: None })
 }
 
 async fn check_sort(session: &Session, table: &str, sort: Sort) -> Result<Sort> {
@@ -94,6 +95,9 @@ async fn check_other(session: &Session, table: &str, term: &Term, column: &Colum
     match (term.op.as_str(), &term.values[..]) {
         ("INSTANCEOF", [class]) if column.kind == Type::Class => with(vec![schema::table_named(session, class).await?]),
         ("DYNAMIC" | "IN_HIERARCHY", [id]) if is_sys_id(id) => with(vec![id.clone()]),
+        ("DATEPART", [_, call]) if matches!(column.kind, Type::DateTime | Type::Date) => {
+            Ok(Term { scripted: true, ..Term::many(&term.field, term.op, ["Part".into(), script::date_part(call)?]) })
+        }
         (op, [other]) if op.ends_with("SAMEAS") || op.ends_with("_FIELD") => {
             with(vec![searchable(session, table, other).await?.0])
         }

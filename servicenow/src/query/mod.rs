@@ -4,12 +4,17 @@
 //! caller's query is checked against the schema first, and the rows that come back are checked against the terms.
 
 mod check;
+mod expand;
+mod mine;
 mod parse;
+mod pasted;
+mod related;
 mod script;
 mod verify;
 
 pub use self::check::check;
 use crate::error::{Error, Result};
+use crate::link::Link;
 use crate::text::quoted;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,6 +78,8 @@ pub struct Term {
     from_caller: bool,
     /// The table of the records whose sys_ids a caller gave as its values, which have not been looked up.
     target: Option<String>,
+    /// Its value has escapes such as `%20`, which may be from an address or be meant as they stand.
+    escaped: bool,
 }
 
 impl Term {
@@ -82,7 +89,7 @@ impl Term {
 
     pub fn many(field: &str, op: Op, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let values = values.into_iter().map(Into::into).collect();
-        Self { field: field.into(), op, values, scripted: false, from_caller: false, target: None }
+        Self { field: field.into(), op, values, scripted: false, from_caller: false, target: None, escaped: false }
     }
 
     pub fn eq(field: &str, value: impl Into<String>) -> Self {
@@ -192,11 +199,13 @@ pub struct Query {
     /// A row matches if it meets every clause of any one part. There is always a part, perhaps with no clauses.
     parts: Vec<Vec<Clause>>,
     pub order: Vec<Sort>,
+    /// The list that it was pasted from, until checking has compared that with the instance and the table.
+    list: Option<Box<Link>>,
 }
 
 impl Default for Query {
     fn default() -> Self {
-        Self { parts: vec![Vec::new()], order: Vec::new() }
+        Self { parts: vec![Vec::new()], order: Vec::new(), list: None }
     }
 }
 
@@ -243,6 +252,7 @@ impl Query {
             _ => self.parts = self.parts.iter().flat_map(both).collect(),
         }
         self.order.extend(other.order);
+        self.list = self.list.or(other.list);
         self
     }
 
@@ -304,6 +314,20 @@ impl Query {
 
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.parts.iter().flatten().flatten()
+    }
+
+    /// The one sys_id, number or name that every matching row must have, if there is one.
+    pub(crate) fn only_key(&self) -> Option<String> {
+        let [part] = &self.parts[..] else { return None };
+        let keys = part.iter().filter_map(|clause| match &clause[..] {
+            [Term { field, op: Op::Eq | Op::In, values, scripted: false, .. }] if values.len() == 1 => {
+                let is_name = part.len() == 1 && matches!(field.as_str(), "name" | "user_name");
+                (is_name || matches!(field.as_str(), "sys_id" | "number")).then(|| &values[0])
+            }
+            _ => None,
+        });
+        let keys: Vec<_> = keys.collect();
+        keys.first().filter(|first| keys.iter().all(|key| key == *first)).map(|key| (*key).clone())
     }
 
     pub fn encode(&self) -> Result<String> {

@@ -8,7 +8,7 @@ use jiff::{Span, Timestamp, ZonedDateTime};
 use crate::error::{Error, Result};
 use crate::session::Identity;
 use crate::text::quoted;
-use crate::value::clock::ZoneSource;
+use crate::value::clock::{self, ZoneSource};
 
 pub(super) enum Evaluated {
     Text(String),
@@ -21,6 +21,41 @@ pub(super) fn is_script(value: &str) -> bool {
     value.trim_start().get(..11).is_some_and(|start| start.eq_ignore_ascii_case("javascript:"))
 }
 
+/// The function that a `javascript:` value calls, and its arguments without their quotes.
+pub(super) fn call(value: &str) -> Option<(&str, Vec<&str>)> {
+    let code = Some(value).filter(|value| is_script(value))?.trim().get(11..)?.trim().trim_end_matches(';');
+    let (name, arguments) = code.strip_suffix(')')?.rsplit_once('(')?;
+    let arguments = arguments.split(',').map(|argument| argument.trim().trim_matches(['\'', '"']));
+    Some((name.trim_start_matches("global."), arguments.filter(|argument| !argument.is_empty()).collect()))
+}
+
+/// The plain value behind the calls with which the filter builder writes an amount of money or a duration.
+pub(super) fn literal(value: &str) -> Option<String> {
+    match call(value)? {
+        ("getCurrencyFilter", arguments) => Some((*arguments.get(2)?).into()),
+        ("gs.getDurationDate", arguments) => {
+            let parts = arguments.first()?.rsplit([' ', ':']).map(|part| part.parse::<u32>().ok().map(i64::from));
+            let seconds = parts.zip([1, 60, 3_600, 86_400]).map(|(count, unit)| Some(count? * unit));
+            Some(clock::to_stored(Timestamp::from_second(seconds.sum::<Option<i64>>()?).ok()?))
+        }
+        _ => None,
+    }
+}
+
+/// Rebuilds the call of a DATEPART term, such as `gs.datePart('dayofweek','monday','EE')`, for the instance to run.
+pub(super) fn date_part(value: &str) -> Result<String> {
+    let is_word = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    match call(value).as_ref().map(|(name, arguments)| (*name, &arguments[..])) {
+        Some((
+            "gs.datePart",
+            [part @ ("hour" | "dayofweek" | "week" | "month" | "quarter" | "year"), which, how @ ..],
+        )) if is_word(which) && matches!(how, [] | ["EE" | "LT" | "LE" | "GT" | "GE"]) => {
+            Ok(format!("javascript:gs.datePart('{part}','{which}','{}')", how.first().unwrap_or(&"EE")))
+        }
+        _ => Err(Error::invalid("write it as DATEPARTMonday@javascript:gs.datePart('dayofweek','monday','EE').")),
+    }
+}
+
 pub(super) fn evaluate(value: &str, identity: &Identity, now: Timestamp) -> Result<Evaluated> {
     let refuse = || {
         Error::invalid(format!(
@@ -29,18 +64,21 @@ pub(super) fn evaluate(value: &str, identity: &Identity, now: Timestamp) -> Resu
             quoted(value)
         ))
     };
-    let code = value.trim().get(11..).unwrap_or_default().trim().trim_end_matches(';');
-    let call = code.strip_prefix("gs.").and_then(|call| call.strip_suffix(')')).ok_or_else(refuse)?;
-    let (name, arguments) = call.rsplit_once('(').ok_or_else(refuse)?;
-    let arguments = arguments.split(',').map(|argument| argument.trim().trim_matches(['\'', '"']));
-    let arguments: Vec<_> = arguments.filter(|argument| !argument.is_empty()).collect();
+    let (name, arguments) = call(value).ok_or_else(refuse)?;
+    let name = name.strip_prefix("gs.").ok_or_else(refuse)?;
     let remote = |arguments: String| Evaluated::Script(format!("javascript:gs.{name}({arguments})"));
 
     let local = now.to_zoned_datetime(identity.clock.zone.clone());
     let (at, literal) = match (name, &arguments[..]) {
-        ("getUserID" | "getUser().getID", []) => return Ok(Evaluated::Text(identity.me()?.sys_id.clone())),
+        ("getUserID" | "user_id" | "userID" | "getUser().getID", []) => {
+            return Ok(Evaluated::Text(identity.me()?.sys_id.clone()));
+        }
         ("getUserName" | "getUser().getName", []) => return Ok(Evaluated::Text(identity.me()?.user_name.clone())),
-        ("getUser().getMyGroups", []) => return Ok(remote(String::new())),
+        ("getUserDisplayName", []) => return Ok(Evaluated::Text(identity.me()?.name.clone())),
+        ("now", []) => (shifted(&local, "day", 0, "Start"), String::new()),
+        ("yesterday", []) => (shifted(&local, "hour", -24, ""), String::new()),
+        ("lastWeek", []) => (shifted(&local, "day", -7, ""), String::new()),
+        ("beginningOfOneYearAgo" | "endOfOneYearAgo", []) => (None, String::new()),
         ("nowNoTZ" | "nowDateTime", []) => return Ok(Evaluated::Time(now)),
         ("dateGenerate", [date, time]) => {
             let date: Date = date.parse().map_err(|_| refuse())?;

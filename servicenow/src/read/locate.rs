@@ -1,12 +1,11 @@
 //! Finding the one record that a caller means by a number, a name, a sys_id or a pasted link.
 
-use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
+use super::locator::{Locator, locator};
 use super::table::rows;
-use super::{Row, Select};
+use super::{Row, Rows, Select};
 use crate::error::{Code, Error, Result};
-use crate::names::is_sys_id;
 use crate::query::{Query, Term};
 use crate::schema::{self, Column, standard};
 use crate::session::Session;
@@ -15,13 +14,6 @@ use crate::text::{head, quoted, same};
 const MOST_CANDIDATES: usize = 10;
 /// Wide enough to see past namesakes that the user cannot open.
 const WINDOW: usize = 50;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Locator {
-    SysId(String),
-    /// A number or a name.
-    Name(String),
-}
 
 /// A record that a name was resolved to.
 #[derive(Debug, Clone)]
@@ -35,55 +27,6 @@ struct Naming {
     /// The first is the one that is displayed.
     keys: Vec<String>,
     details: &'static [&'static str],
-}
-
-impl Locator {
-    /// The terms that select the record, where `field` holds its number or name.
-    pub fn term(&self, field: &str) -> Term {
-        match self {
-            Self::SysId(id) => Term::eq("sys_id", id),
-            Self::Name(name) => Term::eq(field, name),
-        }
-    }
-}
-
-pub fn locator(session: &Session, typed: &str) -> Result<Locator> {
-    let typed = typed.trim();
-    if is_sys_id(typed) {
-        return Ok(Locator::SysId(typed.to_lowercase()));
-    }
-    let link = typed.trim_start_matches('<').trim_end_matches('>');
-    let Some(url) = url::Url::parse(link).ok().filter(|url| url.scheme().starts_with("http") && url.has_host()) else {
-        // People write a number as #INC0010001, but a name may really start that way.
-        let number = typed.strip_prefix('#').filter(|rest| {
-            rest.len() > 6
-                && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
-                && rest.ends_with(|c: char| c.is_ascii_digit())
-        });
-        return Ok(Locator::Name(number.unwrap_or(typed).into()));
-    };
-    // A clone has the same sys_ids, so a link to another instance would quietly open the wrong record.
-    if url::Url::parse(session.instance().as_str()).is_ok_and(|ours| ours.authority() != url.authority()) {
-        return Err(Error::invalid(format!(
-            "That link is not to {}. Give the record's number instead.",
-            session.instance()
-        )));
-    }
-    // A link inside the navigation frame is encoded once or twice more.
-    let plain = (0..3).fold(link.to_owned(), |text, _| percent_decode_str(&text).decode_utf8_lossy().into_owned());
-    let words: Vec<_> = plain.split(['?', '&', '=', '/', '#', '^']).collect();
-    let after = |keys: &[&str]| {
-        words.windows(2).find(|pair| keys.contains(&pair[0]) && !pair[1].is_empty()).map(|pair| pair[1])
-    };
-    let in_path = || words.windows(3).rfind(|path| path[0] == "record" && is_sys_id(path[2])).map(|path| path[2]);
-    match (
-        after(&["sys_id", "sys_kb_id"]).filter(|id| is_sys_id(id)).or_else(in_path),
-        after(&["number", "sysparm_article"]),
-    ) {
-        (Some(id), _) => Ok(Locator::SysId(id.to_lowercase())),
-        (None, Some(number)) => Ok(Locator::Name(number.into())),
-        (None, None) => Err(Error::invalid("That link names no single record. Give its number or sys_id.")),
-    }
 }
 
 /// The one record of `table` that `typed` names, with these fields. Several or none is an error with candidates.
@@ -116,10 +59,17 @@ async fn find_by(session: &Session, table: &str, display_field: &str, typed: &st
         Locator::Name(_) if naming.keys.is_empty() => {
             return Err(Error::invalid(format!("Records of {table} have no name or number. Give a sys_id.")));
         }
-        Locator::Name(name) => Query::default().and_any(naming.keys.iter().map(|key| Term::eq(key, name))),
+        Locator::Name(_) => Query::default().and_any(naming.keys.iter().map(|key| locator.term(key))),
     };
     let select = Select::new(table, query, fields).also(&naming.keys).also(naming.details.iter().copied());
-    let mut found = rows(session, select, WINDOW).await?;
+    let mut found = rows(session, select.clone(), WINDOW).await?;
+    if table == "sys_user" && found.rows.is_empty() && !found.capped && typed.trim().chars().all(char::is_alphabetic) {
+        found = Box::pin(by_first_name(session, select, typed)).await?;
+    }
+    // A number that exists just as it was typed is not taken for one with more zeros.
+    if found.rows.iter().any(|row| same(row.value("number"), typed)) {
+        found.rows.retain(|row| same(row.value("number"), typed));
+    }
     if found.rows.len() <= 1 && found.capped {
         return Err(Code::QueryIgnored.error(format!(
             "The instance counts many {} for {}, nearly all hidden from you, so it may have ignored the search. Try \
@@ -136,6 +86,18 @@ async fn find_by(session: &Session, table: &str, display_field: &str, typed: &st
     match found.rows.pop() {
         Some(row) => Ok(row),
         None => Err(Box::pin(not_found(session, table, &naming, &locator)).await),
+    }
+}
+
+async fn by_first_name(session: &Session, select: Select, name: &str) -> Result<Rows> {
+    let query = Query::from(Term::eq("first_name", name)).and(Term::eq("active", "true"));
+    match rows(session, Select { query, ..select }, WINDOW).await {
+        Err(error) if matches!(error.code, Code::Acl | Code::QueryIgnored) => Ok(Rows::default()),
+        Ok(found) if found.rows.len() == 1 => {
+            session.note(format!("{} was taken for {}.", quoted(name), found.rows[0].value("name")));
+            Ok(found)
+        }
+        found => found,
     }
 }
 
@@ -167,10 +129,9 @@ async fn not_found(session: &Session, table: &str, naming: &Naming, locator: &Lo
     let (Locator::SysId(typed) | Locator::Name(typed)) = locator;
     let missing = format!("{} is missing from {}, or not visible to you.", quoted(typed), plural(table));
     let select = match (locator, naming.keys.first()) {
-        _ if table != "task" && standard(table).has("opened_at") => {
-            Select::new("task", locator.term("number"), ["number"])
-        }
-        (Locator::Name(name), Some(key)) if key != "number" => {
+        _ if standard(table).has("opened_at") => Select::new("task", locator.near_numbers(), ["number"]),
+        (Locator::Name(_), Some(key)) if key == "number" => Select::new(table, locator.near_numbers(), ["number"]),
+        (Locator::Name(name), Some(key)) => {
             // The start of any word, so that a slip elsewhere in the name still finds it.
             let words = name.split([' ', '.', '@', ',']).filter(|word| !word.is_empty()).take(3);
             let start = |word: &str| word.chars().take((word.chars().count() * 2 / 3).max(3)).collect::<String>();

@@ -8,20 +8,47 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use url::{Host, Url};
 
 /// An origin and perhaps a path prefix, with no trailing slash.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct InstanceUrl(Arc<str>);
+#[derive(Debug, Clone)]
+pub struct InstanceUrl {
+    api: Arc<str>,
+    /// Where people open the instance, if not at the address of its API.
+    pages: Option<Arc<str>>,
+}
+
+/// It is the same instance wherever people open it.
+impl PartialEq for InstanceUrl {
+    fn eq(&self, other: &Self) -> bool {
+        self.api == other.api
+    }
+}
+
+impl Eq for InstanceUrl {}
 
 /// First path segments that belong to the platform, where a pasted link stops being the instance's address.
 const PLATFORM_PATHS: [&str; 5] = ["api", "now", "sp", "esc", "kb"];
 
 impl InstanceUrl {
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.api
+    }
+
+    pub fn opened_at(self, pages: Self) -> Self {
+        Self { pages: Some(pages.api), ..self }
+    }
+
+    /// The start of every link that is given to a person.
+    pub fn for_people(&self) -> &str {
+        self.pages.as_ref().unwrap_or(&self.api)
+    }
+
+    /// Whether this host and port are the instance's, at either of its addresses.
+    pub(crate) fn has_authority(&self, authority: &str) -> bool {
+        [self.as_str(), self.for_people()].iter().any(|address| address.split('/').nth(2) == Some(authority))
     }
 
     /// The form of one record.
     pub fn record(&self, table: &str, sys_id: &str) -> String {
-        format!("{self}/{table}.do?sys_id={sys_id}")
+        format!("{}/{table}.do?sys_id={sys_id}", self.for_people())
     }
 }
 
@@ -50,13 +77,13 @@ impl FromStr for InstanceUrl {
         for segment in segments.take_while(|segment| !segment.ends_with(".do") && !PLATFORM_PATHS.contains(segment)) {
             address.extend(["/", segment]);
         }
-        Ok(Self(address.into()))
+        Ok(Self { api: address.into(), pages: None })
     }
 }
 
 impl Serialize for InstanceUrl {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.0)
+        serializer.serialize_str(&self.api)
     }
 }
 
@@ -68,6 +95,6 @@ impl<'de> Deserialize<'de> for InstanceUrl {
 
 impl fmt::Display for InstanceUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.api)
     }
 }

@@ -1,6 +1,6 @@
-//! Times as people type them: ISO 8601, a date, or a span from now.
+//! Times as people type them: ISO 8601, a date, a period such as last month, or a span from now.
 
-use jiff::civil::{Date, DateTime};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::{Span, Timestamp, ToSpan};
 
 use super::clock::ZoneSource;
@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::session::{Identity, Session};
 use crate::text::quoted;
 
-/// The first and last second that were meant. They differ only for a whole day.
+/// The first and last second that were meant. They differ only for a whole day or period.
 #[derive(Debug, Clone, Copy)]
 pub struct When {
     pub first: Timestamp,
@@ -39,11 +39,12 @@ pub fn read_time(session: &Session, identity: &Identity, typed: &str) -> Result<
             Ok(clock.zone.clone())
         }
     };
-    let day = |date: Date| {
-        let start = date.to_zoned_datetime(local()?).map_err(|_| unreadable())?;
-        let end = start.end_of_day().map_err(|_| unreadable())?;
+    let days = |first: Date, last: Date| {
+        let start = first.to_zoned_datetime(local()?).map_err(|_| unreadable())?;
+        let end = last.to_zoned_datetime(local()?).and_then(|day| day.end_of_day()).map_err(|_| unreadable())?;
         Ok(When { last: instant(end.timestamp())?.last, ..instant(start.timestamp())? })
     };
+    let day = |date: Date| days(date, date);
 
     let lower = text.to_lowercase();
     let today = clock.zone.to_datetime(session.now()).date();
@@ -54,6 +55,12 @@ pub fn read_time(session: &Session, identity: &Identity, typed: &str) -> Result<
         "tomorrow" => return day(today.saturating_add(1.day())),
         _ => {}
     }
+    if let Some((first, last)) = period(&lower, today) {
+        return days(first, last);
+    }
+    let rewritten = as_iso(text);
+    let text = rewritten.as_deref().unwrap_or(text);
+    let lower = text.to_lowercase();
     if text.get(4..5) == Some("-") {
         let utc = lower.strip_suffix("utc").or(lower.strip_suffix("gmt")).map(|rest| format!("{}Z", rest.trim_end()));
         if let Ok(at) = utc.as_deref().unwrap_or(text).parse() {
@@ -76,4 +83,68 @@ pub fn read_time(session: &Session, identity: &Identity, typed: &str) -> Result<
     let step = if ahead.is_some() { span.abs() } else { span.abs().negate() };
     let at = session.now().to_zoned_datetime(clock.zone.clone()).checked_add(step).map_err(|_| unreadable())?;
     Ok(When { bare_span: ahead.is_none() && !span.is_negative(), relative: true, ..instant(at.timestamp())? })
+}
+
+/// The first and last day of `this week`, `last month`, `next quarter` or `March 2027`. Weeks start on Monday.
+fn period(typed: &str, today: Date) -> Option<(Date, Date)> {
+    let (which, unit) = typed.split_once(' ')?;
+    if let Some(month) = month(which) {
+        let first = Date::new(year(unit)?, month, 1).ok()?;
+        return Some((first, first.last_of_month()));
+    }
+    let step = match which {
+        "last" | "previous" => -1,
+        "this" | "current" => 0,
+        "next" => 1,
+        _ => return None,
+    };
+    let (start, length) = match unit {
+        "week" => (today.checked_sub(i64::from(today.weekday().to_monday_zero_offset()).days()).ok()?, 1.week()),
+        "month" => (today.first_of_month(), 1.month()),
+        "quarter" => (Date::new(today.year(), today.month() - (today.month() - 1) % 3, 1).ok()?, 3.months()),
+        "year" => (today.first_of_year(), 1.year()),
+        _ => return None,
+    };
+    let first = start.checked_add(length.checked_mul(step).ok()?).ok()?;
+    Some((first, first.checked_add(length).ok()?.yesterday().ok()?))
+}
+
+/// `2027/03/04`, `4 Mar 2027` or `March 4th, 2027`, perhaps with a time, in ISO form. A date in digits alone is read
+/// only if its year comes first, since 03/04/2027 is two different days.
+fn as_iso(typed: &str) -> Option<String> {
+    let lower = typed.to_lowercase();
+    let mut words = lower.split([' ', ',', '/', '.', '-']).filter(|word| !matches!(*word, "" | "of" | "at"));
+    let (a, b, c) = (words.next()?, words.next()?, words.next()?);
+    let day =
+        |word: &str| ["st", "nd", "rd", "th"].iter().fold(word, |word, end| word.trim_end_matches(end)).parse().ok();
+    let date = match (year(a), month(a), month(b)) {
+        (Some(year), _, month) => Date::new(year, month.or(b.parse().ok())?, day(c)?),
+        (_, Some(month), _) => Date::new(year(c)?, month, day(b)?),
+        (_, _, Some(month)) => Date::new(year(c)?, month, day(a)?),
+        _ => return None,
+    };
+    let date = date.ok()?;
+    // Anything more, such as an offset, is left for the reader of ISO 8601.
+    match words.collect::<Vec<_>>()[..] {
+        [] => Some(date.to_string()),
+        [time] => Some(format!("{date}T{}", time_of_day(time, "")?)),
+        [time, half @ ("am" | "pm")] => Some(format!("{date}T{}", time_of_day(time, half)?)),
+        [time, "utc" | "gmt"] => Some(format!("{date}T{}Z", time_of_day(time, "")?)),
+        _ => None,
+    }
+}
+
+fn time_of_day(time: &str, half: &str) -> Option<Time> {
+    let text = format!("{time}{half}");
+    ["%H:%M:%S", "%H:%M", "%I:%M:%S%P", "%I:%M%P", "%I%P"].iter().find_map(|format| Time::strptime(format, &text).ok())
+}
+
+fn year(word: &str) -> Option<i16> {
+    word.parse().ok().filter(|_| word.len() == 4)
+}
+
+/// A month's English name, or its first three letters or more.
+fn month(word: &str) -> Option<i8> {
+    const MONTHS: &str = "january february march april may june july august september october november december";
+    MONTHS.split(' ').zip(1..).find(|(name, _)| word.len() >= 3 && name.starts_with(word)).map(|(_, number)| number)
 }

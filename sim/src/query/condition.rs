@@ -52,6 +52,8 @@ pub enum Test {
     Other(Comparison, Path),
     /// The value lies this many seconds before another field's, or after it if the flag is set.
     Gap(Comparison, Path, i64, bool),
+    /// This part of the time in the user's zone, in `strftime` notation, compared with a number.
+    Part(Comparison, &'static str, u32),
 }
 
 fn comparison(operator: &str) -> Option<Comparison> {
@@ -138,6 +140,7 @@ impl Operand<'_> {
                 }
             }
             ("RELATIVE", [how, unit, side, count]) => self.relative(how, unit, side, count.parse().ok()?)?,
+            ("DATEPART", [_, call]) => date_part(call)?,
             ("DYNAMIC", _) => {
                 let (_, script) = DYNAMIC.iter().find(|(id, _)| *id == raw)?;
                 self.test("IN", &format!("javascript:{script}"))?
@@ -237,6 +240,22 @@ impl Operand<'_> {
     }
 }
 
+/// `javascript:gs.datePart('dayofweek','monday','EE')`, as the documentation of operators has it.
+fn date_part(call: &str) -> Option<Test> {
+    let [_, part, _, which, _, how, _] = call.split('\'').collect::<Vec<_>>()[..] else { return None };
+    let place = |names: &str| names.split(' ').zip(1..).find(|(name, _)| which.starts_with(name)).map(|(_, at)| at);
+    let (format, number) = match part {
+        "dayofweek" => ("%u", place("mon tue wed thu fri sat sun")?),
+        "month" => ("%m", place("jan feb mar apr may jun jul aug sep oct nov dec")?),
+        "hour" => ("%H", which.parse().ok()?),
+        "week" => ("%V", which.parse().ok()?),
+        "quarter" => ("%q", which.parse().ok()?),
+        "year" => ("%Y", which.parse().ok()?),
+        _ => return None,
+    };
+    Some(Test::Part(comparison(how)?, format, number))
+}
+
 fn cased(text: &str, exact: bool) -> Cow<'_, str> {
     if exact { text.into() } else { fold(text) }
 }
@@ -271,6 +290,10 @@ impl Test {
                 let other = cased(other.value(cx.db, row), exact);
                 !other.is_empty() && accepts(order(&other))
             }
+            Self::Part(accepts, format, number) => clock::parse_utc(&value).is_some_and(|time| {
+                let part = cx.user.zone.to_datetime(time).strftime(format).to_string();
+                part.parse::<u32>().is_ok_and(|part| accepts(part.cmp(number)))
+            }),
             Self::Gap(accepts, other, seconds, after) => {
                 clock::parse_utc(&value).zip(clock::parse_utc(other.value(cx.db, row))).is_some_and(|(own, other)| {
                     let gap = own.as_second() - other.as_second();

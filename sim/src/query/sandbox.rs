@@ -20,6 +20,9 @@ pub fn evaluate(cx: &Context, script: &str) -> Option<String> {
         // The filter builder writes these two for an amount of money and a duration.
         "global.getCurrencyFilter" | "getCurrencyFilter" => (*arguments.get(2)?).to_owned(),
         "gs.getDurationDate" => clock::stored(clock::parse_duration(arguments[0])?),
+        "gs.beginningOfOneYearAgo" | "gs.endOfOneYearAgo" => {
+            clock::stored(boundary(&shift(&now, "year", -1)?, "day", name.starts_with("gs.end"))?)
+        }
         "gs.now" => now.date().to_string(),
         "gs.nowDateTime" | "gs.nowNoTZ" => clock::now(),
         "gs.dateGenerate" => {

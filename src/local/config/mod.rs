@@ -5,7 +5,7 @@ mod bridge;
 use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
-use servicenow::upstream::{InstanceUrl, Transport};
+use servicenow::upstream::Transport;
 use tracing::Level;
 
 use crate::config::{Settings, SettingsError};
@@ -31,7 +31,7 @@ impl LocalConfig {
                 gates.set(class, gates.get(class).gate, DEFAULT_SOURCE);
             }
             let policy = reader.policy(toolsets, gates);
-            let url: Option<InstanceUrl> = reader.parse("SERVICENOW_INSTANCE_URL", str::parse);
+            let url = reader.instance();
             let token = reader.token(url.as_ref());
             let usual = || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("snowgate"));
             let home = reader.text("SNOWGATE_HOME").map(PathBuf::from).or_else(usual);

@@ -8,7 +8,7 @@ use servicenow::error::{Code, Error, Result};
 use servicenow::query::{Op, Query, Term};
 use servicenow::read::{self, Locator, Row, Select};
 use servicenow::session::Session;
-use servicenow::text::{brief, quoted, same};
+use servicenow::text::{brief, quoted};
 use servicenow::value::clock::Clock;
 use servicenow::write::Given;
 
@@ -150,7 +150,7 @@ async fn find(session: &Session, typed: &str) -> Result<Row> {
     let (mut rows, _) = read::scan(session, &mine(session, query).await?, 2_000).await?;
     rows.retain(|row| match &locator {
         Locator::SysId(id) => ["sys_id", "sysapproval", "document_id"].iter().any(|field| row.value(field) == id),
-        Locator::Name(name) => same(subject(row), name),
+        Locator::Name(_) => locator.is_number(subject(row)),
     });
     let pending: Vec<_> = rows.iter().filter(|row| row.value("state") == PENDING).collect();
     if pending.len() > 1 {

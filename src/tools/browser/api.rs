@@ -111,7 +111,8 @@ pub async fn behind(session: &Session, form: &Form) -> Result<Option<Row>> {
 /// The path below the instance's address that a typed or pasted link means.
 pub fn page_target(session: &Session, typed: &str) -> Result<String> {
     let home = format!("{}/", session.instance());
-    let resolved = url::Url::parse(&home).and_then(|home| home.join(typed.trim().trim_start_matches('/')));
+    let typed = typed.trim().strip_prefix(&format!("{}/", session.instance().for_people())).unwrap_or(typed.trim());
+    let resolved = url::Url::parse(&home).and_then(|home| home.join(typed.trim_start_matches('/')));
     let target = resolved.ok().and_then(|url| url.as_str().strip_prefix(&home).map(|rest| format!("/{rest}")));
     target.ok_or_else(|| {
         Error::invalid(format!("That link is not to {}. Only its own pages can be opened.", session.instance()))

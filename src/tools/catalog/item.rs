@@ -81,7 +81,7 @@ impl Item {
             "description": description,
             "creates_a_ticket": self.is_producer().then_some(true),
             "cannot_be_ordered_here": self.obstacle(),
-            "url": format!("{}/sp?id=sc_cat_item&sys_id={}", session.instance(), escape(self.sys_id())),
+            "url": format!("{}/sp?id=sc_cat_item&sys_id={}", session.instance().for_people(), escape(self.sys_id())),
         })));
         record.insert("variables".into(), self.variables().iter().map(Variable::described).collect());
         record

@@ -103,7 +103,7 @@ impl Order {
         if for_other && asks_receiver.is_none() {
             body["sysparm_requested_for"] = receiver.sys_id.as_str().into();
         }
-        let portal = format!("{}/sp?id=sc_cat_item&sys_id={}", session.instance(), escape(item.sys_id()));
+        let portal = format!("{}/sp?id=sc_cat_item&sys_id={}", session.instance().for_people(), escape(item.sys_id()));
         let allow_duplicate = wanted.allow_duplicate;
         let order = Self { item, answers, quantity, receiver, body, recent, allow_duplicate, portal };
         if matches!(order.earlier(), Earlier::None) && !allow_duplicate {

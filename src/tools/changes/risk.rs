@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use servicenow::error::Result;
 use servicenow::query::{Op, Query, Term};
-use servicenow::read::{self, IDS_PER_QUERY, Locator, Row};
+use servicenow::read::{self, IDS_PER_QUERY, Row};
 use servicenow::session::Session;
 use servicenow::value::clock::{self, Clock};
 
@@ -38,10 +38,7 @@ pub fn assess_change_risk() -> Tool {
 }
 
 async fn run(cx: Context, args: Args) -> Result<Value> {
-    let of_change = match read::locator(&cx, &args.number)? {
-        Locator::SysId(id) => Term::eq("task", id),
-        Locator::Name(number) => Term::eq("task.number", number),
-    };
+    let of_change = read::locator(&cx, &args.number)?.term_through("task");
     let mut fields = CHANGE.brief().names();
     fields.extend(["cmdb_ci.sys_class_name", "business_service"].map(String::from));
     let (change, listed, identity) = futures::join!(

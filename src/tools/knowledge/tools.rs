@@ -94,7 +94,9 @@ pub fn get_knowledge_article() -> Tool {
         let heading =
             Layout::standard(TABLE, LISTED).and(Layout::standard(TABLE, &["version", "kb_category", "author"]));
         let identity = cx.identity().await?;
-        let select = heading.select(TABLE, live(&cx, &identity).and(Term::eq("number", &number))).also(BODY_FIELDS);
+        let select = heading
+            .select(TABLE, live(&cx, &identity).and(Locator::Name(number.clone()).term("number")))
+            .also(BODY_FIELDS);
         let (mut rows, base) =
             futures::try_join!(async { Ok(read::rows(&cx, select, 10).await?.rows) }, schema::of(&cx, TABLE))?;
         let row = match (rows.pop(), rows.is_empty()) {
@@ -126,7 +128,7 @@ pub fn get_knowledge_article() -> Tool {
 }
 
 async fn not_live(session: &Session, number: &str) -> Result<servicenow::error::Error> {
-    let versions = Query::from(Term::eq("number", number)).newest_first("sys_updated_on");
+    let versions = Query::from(Locator::Name(number.into()).term("number")).newest_first("sys_updated_on");
     let found = read::rows(session, Select::new(TABLE, versions, ["workflow_state", "valid_to"]), 10).await?;
     Ok(Code::NotFound.error(match found.rows.first() {
         Some(row) => format!(

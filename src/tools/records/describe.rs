@@ -66,7 +66,7 @@ async fn run(cx: Context, args: Args) -> Result<Page> {
     }
     let parents = dictionary.iter().flat_map(|dictionary| &dictionary.lineage).skip(1).map(String::as_str);
     let heading = object([("table", table.as_str().into()), ("extends", parents.collect())]);
-    let link = object([("url", format!("{}/{table}_list.do", cx.instance()).into())]);
+    let link = object([("url", format!("{}/{table}_list.do", cx.instance().for_people()).into())]);
     Ok(Page::of_keyed("fields", fields, None).preceded_by(heading).followed_by(link).missing(gaps))
 }
 

@@ -79,7 +79,7 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         }
         Page::AtfRunner => "atf_test_runner.do?sysparm_nostack=true".into(),
     };
-    Ok(json!({"url": format!("{}/{path}", cx.instance())}))
+    Ok(json!({"url": format!("{}/{path}", cx.instance().for_people())}))
 }
 
 async fn prefilled(session: &Session, table: &str, values: impl Iterator<Item = (&String, &String)>) -> Result<Query> {

@@ -34,7 +34,9 @@ impl RestCall {
     pub fn new(session: &Session, method: Method, typed: &str, body: Option<&str>) -> Result<Self> {
         let refuse =
             |why: &str| Err(Code::Disabled.error(format!("rest_request does not send {}: {why}.", quoted(typed))));
-        let local = typed.trim().strip_prefix(session.instance().as_str()).filter(|rest| rest.starts_with('/'));
+        let addresses = [session.instance().as_str(), session.instance().for_people()];
+        let local =
+            addresses.iter().find_map(|home| typed.trim().strip_prefix(home).filter(|rest| rest.starts_with('/')));
         let (path, query) =
             local.unwrap_or(typed.trim()).split_once('?').unwrap_or((local.unwrap_or(typed.trim()), ""));
         let decoded = path.strip_prefix('/').unwrap_or(path).trim_end_matches('/').split('/');

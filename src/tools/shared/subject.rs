@@ -35,7 +35,7 @@ pub async fn subject(session: &Session, table: Option<&str>, id: &str) -> Result
 pub fn list_url(session: &Session, select: &Select) -> Result<String> {
     Ok(format!(
         "{}/{}_list.do?sysparm_query={}",
-        session.instance(),
+        session.instance().for_people(),
         select.table,
         servicenow::read::escape(&select.query.encode()?)
     ))

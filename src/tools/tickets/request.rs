@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use servicenow::error::{Code, Result};
-use servicenow::query::{Query, Term};
+use servicenow::query::Query;
 use servicenow::read::{self, Locator, Row};
 use servicenow::session::Session;
 
@@ -79,10 +79,7 @@ fn item_layout() -> Layout {
 }
 
 async fn items_of(session: &Session, request: &Locator) -> Result<servicenow::read::Rows> {
-    let term = match request {
-        Locator::SysId(id) => Term::eq("request", id),
-        Locator::Name(number) => Term::eq("request.number", number),
-    };
+    let term = request.term_through("request");
     read::rows(session, item_layout().select(ITEM.table, Query::from(term).oldest_first("number")), MOST_ITEMS).await
 }
 

@@ -72,7 +72,9 @@ impl Standing {
 
     pub fn show(self, session: &Session) -> Object {
         let (set, key, text) = match &self {
-            Self::BackedOut(_) => return object([("url", format!("{}/{LOCAL}_list.do", session.instance()).into())]),
+            Self::BackedOut(_) => {
+                return object([("url", format!("{}/{LOCAL}_list.do", session.instance().for_people()).into())]);
+            }
             Self::Uncommitted(set) if set.has_open_problems() => {
                 (set, "next", "Not committed. Decide each problem with resolve_preview_problems.".into())
             }

@@ -29,7 +29,7 @@ async fn a_term_that_the_instance_would_drop_is_refused_with_its_cause() {
         ("short_descriptionLIKE%vpn%", "no wildcards"),
         ("short_description=Printer AND priority=3", "join terms with ^"),
         ("sys_id=INC0010001", "holds a sys_id"),
-        ("GROUPBYstate", "not supported"),
+        ("RLQUERYtask_sla.task,some^ENDRLQUERY", "no count"),
         ("active=true^OR123TEXTQUERY321=vpn", "^NQ"),
         ("caller_id=javascript:new GlideRecord('x')", "not allowed"),
         ("opened_at>javascript:gs.daysAgo(gs.sleep(1))", "not allowed"),

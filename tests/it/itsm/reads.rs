@@ -310,11 +310,11 @@ async fn standard_fields_work_where_the_undocumented_endpoints_are_denied() {
 async fn a_dropped_term_is_not_taken_for_namesakes_where_the_other_rows_are_hidden() {
     let world = World::start().await;
     world.sim.add_user("kim", &[], json!({}));
-    world.sim.insert("incident", json!({"number": "INC7", "caller_id": "kim", "sys_id": "0".repeat(32)}));
+    world.sim.insert("incident", json!({"number": "INC0000007", "caller_id": "kim", "sys_id": "0".repeat(32)}));
     world.sim.inject(Fault::DropTerm("number".into()).on("GET", "number=").always());
     let get = async |number: &str| world.user("kim").call("get_incident", json!({"number": number})).await;
-    assert_eq!(get("INC7").await.ok()["record"]["number"], "INC7");
-    get("INC8").await.error("E_QUERY_IGNORED");
+    assert_eq!(get("INC0000007").await.ok()["record"]["number"], "INC0000007");
+    get("INC0000008").await.error("E_QUERY_IGNORED");
 }
 
 #[tokio::test]

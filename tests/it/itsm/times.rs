@@ -35,7 +35,8 @@ async fn times_are_converted_and_a_time_without_a_zone_is_the_caller_s() {
     let sydney = world.user("agent.sydney");
     let page = sydney.call("list_incidents", json!({"opened_after": "2026-04-03", "query": "number=D"})).await.ok();
     assert_eq!(page["records"][0]["opened_at"], "2026-04-03T20:00:00+11:00");
-    assert_eq!(page["notes"], json!(["Times without a zone were read in Australia/Sydney."]));
+    let notes = page["notes"].to_string();
+    assert!(notes.contains("read in Australia/Sydney") && notes.contains("from 2026-04-03T00:00:00+11:00"), "{notes}");
     for typed in ["03/04/2026", "3M", "09:00", "2026-02-30", "2026-04-05 02:30:00", "99999y"] {
         let message = sydney.call("list_incidents", json!({"opened_after": typed})).await.error("E_INVALID_PARAMS");
         assert!(message.contains("2026-04-03T09:00:00Z") || message.contains("offset"), "{typed}: {message}");

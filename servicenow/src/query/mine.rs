@@ -1,0 +1,72 @@
+//! Values that stand for the caller's groups, the people they stand in for, or their own department.
+//!
+//! They are looked up here. The instance may drop a term whose script it will not run, and list everyone's rows.
+
+use super::{Op, Query, Term, script};
+use crate::error::Result;
+use crate::read::{self, IDS_PER_QUERY, Select};
+use crate::session::Session;
+use crate::text::same;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Mine {
+    Groups,
+    /// The user, and whoever has delegated what this field of `sys_user_delegate` stands for.
+    WithDelegators(&'static str),
+    /// A reference in the user's own record.
+    Profile(&'static str),
+}
+
+impl Mine {
+    pub fn of(term: &Term) -> Option<Self> {
+        let [value] = &term.values[..] else { return None };
+        if term.field.ends_with("group") && (same(value, "my groups") || same(value, "one of my groups")) {
+            return Some(Self::Groups);
+        }
+        Some(match script::call(value).filter(|_| term.scripted)?.0 {
+            "getMyGroups" | "gs.getUser().getMyGroups" => Self::Groups,
+            "getMyAssignments" => Self::WithDelegators("assignments"),
+            "getMyApprovals" => Self::WithDelegators("approvals"),
+            "gs.getUser().getCompanyID" => Self::Profile("company"),
+            "gs.getUser().getDepartmentID" => Self::Profile("department"),
+            "gs.getUser().getLocation" => Self::Profile("location"),
+            "gs.getUser().getManagerID" => Self::Profile("manager"),
+            _ => return None,
+        })
+    }
+
+    pub async fn sys_ids(self, session: &Session) -> Result<Vec<String>> {
+        let identity = session.identity().await?;
+        let me = &identity.me()?.sys_id;
+        let (table, query, field) = match self {
+            Self::Groups => ("sys_user_grmember", Term::eq("user", me).into(), "group"),
+            Self::Profile(field) => ("sys_user", Term::eq("sys_id", me).into(), field),
+            Self::WithDelegators(duty) => {
+                let begun = Term::time("starts", Op::Le, session.now());
+                let running = Query::from(begun).and(Term::time("ends", Op::Ge, session.now()));
+                ("sys_user_delegate", running.and(Term::eq("delegate", me)).and(Term::eq(duty, "true")), "user")
+            }
+        };
+        let found = match (read::rows(session, Select::new(table, query, [field]), IDS_PER_QUERY).await, self) {
+            (Err(error), Self::WithDelegators(_)) if error.is_denial() => {
+                session.note("Only your own are included: the instance does not show who has delegated to you.".into());
+                return Ok(vec![me.clone()]);
+            }
+            (found, _) => found?,
+        };
+        if found.capped {
+            session.note(format!("Only the first {IDS_PER_QUERY} of your rows in {table} were used."));
+        }
+        let rows: Vec<_> = found.rows.iter().filter(|row| !row.value(field).is_empty()).collect();
+        let mut ids: Vec<_> = rows.iter().map(|row| row.value(field).to_owned()).collect();
+        match self {
+            Self::WithDelegators(_) => ids.push(me.clone()),
+            _ if rows.is_empty() => session.note(format!("The instance shows no {field} of yours.")),
+            _ => {
+                let names: Vec<_> = rows.iter().map(|row| row.label(field)).collect();
+                session.note(format!("Your {field} means: {}.", names.join(", ")));
+            }
+        }
+        Ok(ids)
+    }
+}
