@@ -146,6 +146,9 @@ fn convert(kind: &Kind, value: Value) -> Result<Value> {
             };
             let entry = |(name, value): (String, Value)| match value {
                 Value::Null => Ok((name, String::new())),
+                // A list field takes its members as a JSON array.
+                Value::Array(items) if !items.is_empty() => Ok((name, Value::Array(items).to_string())),
+                Value::Array(_) => Ok((name, String::new())),
                 value => text(value).map_err(|error| error.about(&name)).map(|text| (name, text)),
             };
             map.into_iter().map(entry).collect()

@@ -10,9 +10,9 @@ use servicenow::read::{Row, Select};
 use servicenow::schema::{self, Column, Type, standard};
 use servicenow::session::Session;
 use servicenow::text::{CONTINUED, CUT};
-use servicenow::value::clock::{self, Clock};
+use servicenow::value::clock::Clock;
 use servicenow::value::secrets::{MASK, is_secret, is_secret_property, mask_xml};
-use servicenow::value::{html, journal};
+use servicenow::value::{Format, journal};
 
 use super::cursor::Place;
 use super::size::fair_share;
@@ -23,15 +23,13 @@ use crate::Object;
 const LISTED_BYTES: usize = 600;
 const MOST_FIELDS: usize = 200;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 enum Show {
-    Label,
+    /// As text, in its type's own way. The flag says that a caller may ask for it as stored.
+    Text(Format, bool),
     Stored,
-    Time,
     Boolean,
-    Html,
     Journal,
-    Masked,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -67,14 +65,9 @@ impl Continuation {
 impl Show {
     fn of(field: &str, column: &Column) -> Self {
         match column.kind {
-            _ if is_secret(field, column) => Self::Masked,
-            Type::DateTime => Self::Time,
             Type::Boolean => Self::Boolean,
-            Type::Html => Self::Html,
             Type::Journal => Self::Journal,
-            Type::Date | Type::Source => Self::Stored,
-            Type::Number if column.choices.is_empty() => Self::Stored,
-            _ => Self::Label,
+            _ => Self::Text(Format::of(field, column), column.kind != Type::DateTime && !is_secret(field, column)),
         }
     }
 }
@@ -86,13 +79,16 @@ impl Layout {
         let show = |field: &str| match field.split_once('.') {
             None => schema.get(field).map(|column| Show::of(field, column)),
             Some((reference, rest)) => match &schema.get(reference)?.kind {
-                Type::Reference(next) => Self::standard(next, &[rest]).fields.first().map(|(_, show)| *show),
+                Type::Reference(next) => Self::standard(next, &[rest]).fields.first().map(|(_, show)| show.clone()),
                 _ => None,
             },
         };
         Self {
             fields: Arc::new(
-                fields.iter().map(|field| ((*field).into(), show(field).unwrap_or(Show::Label))).collect(),
+                fields
+                    .iter()
+                    .map(|field| ((*field).into(), show(field).unwrap_or_else(|| Show::of(field, &Column::default()))))
+                    .collect(),
             ),
         }
     }
@@ -136,7 +132,7 @@ impl Layout {
     /// Shows values as stored: sys_ids, choice values, class names and HTML.
     pub fn stored(mut self) -> Self {
         for (_, show) in Arc::make_mut(&mut self.fields) {
-            if matches!(show, Show::Label | Show::Html) {
+            if matches!(show, Show::Text(_, true)) {
                 *show = Show::Stored;
             }
         }
@@ -145,7 +141,7 @@ impl Layout {
 
     /// The fields to ask the instance for.
     pub fn names(&self) -> Vec<String> {
-        let journals = self.fields.iter().any(|(_, show)| *show == Show::Journal);
+        let journals = self.fields.iter().any(|(_, show)| matches!(show, Show::Journal));
         // An empty reference explains a dot-walk that has no value, which would otherwise pass for a withheld one.
         let references = self.shown().filter_map(|name| Some(name.split_once('.')?.0));
         let context = journal::CONTEXT.into_iter().filter(|_| journals);
@@ -221,7 +217,7 @@ impl Layout {
             let mut text = |text: &str| {
                 let start = text.floor_char_boundary(from.map_or(0, |from| from.byte));
                 let (shown, end) = cut(text, start, room);
-                if end.is_some() || (*show == Show::Html && shown.ends_with(CUT)) {
+                if end.is_some() || shown.ends_with(CUT) {
                     on_cut(field, end.map(|end| (0, end)));
                 }
                 Value::String(shown)
@@ -235,13 +231,10 @@ impl Layout {
                     entries
                 }
                 _ if cell.value.is_empty() => continue,
-                Show::Masked => MASK.into(),
                 _ if field == "value" && is_secret_property(row) => MASK.into(),
-                Show::Time => clock::stored(cell.value).map_or_else(|| cell.value.into(), |at| clock.iso(at).into()),
                 Show::Boolean => (cell.value == "true" || cell.value == "1").into(),
                 _ if field == "payload" => text(&mask_xml(cell.value)),
-                Show::Html => text(&html::to_text(cell.value)),
-                Show::Label => text(cell.label()),
+                Show::Text(format, _) => text(&format.show(cell, clock)),
                 Show::Stored | Show::Journal => text(cell.value),
             };
             record.insert(field.clone(), value);

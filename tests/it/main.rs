@@ -27,5 +27,6 @@ mod running;
 mod settings;
 mod sign_in;
 mod switches;
+mod values;
 mod write_edges;
 mod write_safety;

@@ -11,23 +11,39 @@ use crate::read;
 use crate::schema::{self, Column, Type};
 use crate::session::Session;
 use crate::text::quoted;
-use crate::value::{self, clock};
+use crate::value::{self, Field, clock};
 
-/// Each name may cost a request.
-const MOST_NAMES: usize = 20;
+/// What one `^OR` may grow to, where its terms each stand for several conditions.
+const MOST_CLAUSES: usize = 64;
 
 /// Refuses whatever the instance would drop or misread.
 pub async fn check(session: &Session, table: &str, query: Query) -> Result<Query> {
     let query = if expand::is_needed(&query) { expand::expand(session, table, query).await? } else { query };
     let clause = async |clause: Clause| {
-        let checked = try_join_all(clause.into_iter().map(|term| check_term(session, table, term))).await?;
-        let is_described = schema::of(session, table).await?.source == schema::Source::Instance;
-        Ok::<_, Error>(checked.into_iter().flatten().map(|term| Term { from_caller: is_described, ..term }).collect())
+        let alternatives = try_join_all(clause.into_iter().map(|term| check_term(session, table, term))).await?;
+        let from_caller = schema::of(session, table).await?.source == schema::Source::Instance;
+        let mut clauses = any_of(alternatives)?;
+        clauses.iter_mut().flatten().for_each(|term| term.from_caller = from_caller);
+        Ok::<_, Error>(clauses)
     };
-    let parts = query.parts.into_iter().map(|part| try_join_all(part.into_iter().map(clause)));
+    let part = async |part: Vec<Clause>| Ok::<_, Error>(try_join_all(part.into_iter().map(clause)).await?.concat());
     let order = query.order.into_iter().map(|sort| check_sort(session, table, sort));
-    let (parts, order) = futures::try_join!(try_join_all(parts), try_join_all(order))?;
+    let (parts, order) = futures::try_join!(try_join_all(query.parts.into_iter().map(part)), try_join_all(order))?;
     Ok(Query { parts, order, list: None })
+}
+
+/// Clauses that all hold exactly when all the clauses of any one alternative do.
+fn any_of(alternatives: Vec<Vec<Clause>>) -> Result<Vec<Clause>> {
+    let mut clauses = vec![Clause::new()];
+    for alternative in alternatives {
+        if clauses.len() * alternative.len() > MOST_CLAUSES {
+            return Err(Code::TooLarge.error("Those alternatives are too many for one ^OR. Join them by ^NQ."));
+        }
+        let extended =
+            |clause: &Clause| alternative.iter().map(|more| [&clause[..], more].concat()).collect::<Vec<_>>();
+        clauses = clauses.iter().flat_map(extended).collect();
+    }
+    Ok(clauses)
 }
 
 async fn check_sort(session: &Session, table: &str, sort: Sort) -> Result<Sort> {
@@ -56,14 +72,14 @@ async fn searchable(session: &Session, table: &str, typed: &str) -> Result<(Stri
     }
 }
 
-async fn check_term(session: &Session, table: &str, term: Term) -> Result<Clause> {
+async fn check_term(session: &Session, table: &str, term: Term) -> Result<Vec<Clause>> {
     if term.is_search() {
         if !read::is_text_indexed(session, table).await? {
             return Err(Error::invalid(format!(
                 "{table} has no text index, so {ALL_WORDS} would be ignored. Use LIKE."
             )));
         }
-        return Ok(vec![term]);
+        return Ok(vec![vec![term]]);
     }
     let (field, column) = searchable(session, table, &term.field).await?;
     let term = Term { field, ..term };
@@ -72,22 +88,29 @@ async fn check_term(session: &Session, table: &str, term: Term) -> Result<Clause
             "Each kind of task gives its states other meanings. Query the kind's own table to filter by them.".into(),
         );
     }
-    let checked = match (term.op, &column.kind) {
-        (Op::Empty | Op::NotEmpty | Op::Other("ANYTHING"), _) => Ok(vec![term.clone()]),
-        (Op::Other("ISEMPTYSTRING" | "EMPTYSTRING"), _) => Ok(vec![Term::empty(&term.field)]),
-        (Op::Other("ON" | "NOTON" | "RELATIVEGT" | "RELATIVEGE" | "RELATIVELT" | "RELATIVELE"), _) => {
-            Box::pin(check_time(session, &term, &column)).await
+    let one = |term: Term| vec![vec![term]];
+    let checked = match term.op {
+        Op::Empty | Op::NotEmpty | Op::Other("ANYTHING") => Ok(one(term.clone())),
+        Op::Other("ISEMPTYSTRING" | "EMPTYSTRING") => Ok(one(Term::empty(&term.field))),
+        Op::Other("ON" | "NOTON" | "RELATIVEGT" | "RELATIVEGE" | "RELATIVELT" | "RELATIVELE") if !is_time(&column) => {
+            Err(Error::invalid(format!("{} needs a date or time field.", term.op.as_str())))
         }
-        (Op::Other(_), _) => Box::pin(check_other(session, table, &term, &column)).await.map(|term| vec![term]),
-        (_, Type::DateTime | Type::Date) => Box::pin(check_time(session, &term, &column)).await,
-        _ => check_values(session, &term, &column).await.map(|term| vec![term]),
+        Op::Other("ON" | "NOTON" | "RELATIVEGT" | "RELATIVEGE" | "RELATIVELT" | "RELATIVELE") => {
+            check_values(session, table, &term, &column).await
+        }
+        Op::Other(_) => Box::pin(check_other(session, table, &term, &column)).await.map(one),
+        _ => check_values(session, table, &term, &column).await,
     };
-    let mut clause = checked.map_err(|error| error.about(&term.field))?;
+    let mut clauses = checked.map_err(|error| error.about(&term.field))?;
     // The instance leaves empty fields out of a negation, which nobody means.
     if matches!(term.op, Op::Ne | Op::NotIn | Op::NotLike | Op::Other("NOTON")) && column.kind != Type::Boolean {
-        clause.push(Term::empty(&term.field));
+        clauses.iter_mut().for_each(|clause| clause.push(Term::empty(&term.field)));
     }
-    Ok(clause)
+    Ok(clauses)
+}
+
+fn is_time(column: &Column) -> bool {
+    matches!(column.kind, Type::DateTime | Type::Date)
 }
 
 async fn check_other(session: &Session, table: &str, term: &Term, column: &Column) -> Result<Term> {
@@ -112,74 +135,36 @@ async fn check_other(session: &Session, table: &str, term: &Term, column: &Colum
     }
 }
 
-async fn check_values(session: &Session, term: &Term, column: &Column) -> Result<Term> {
-    let partial = matches!(term.op, Op::Like | Op::NotLike | Op::StartsWith | Op::EndsWith);
-    let mut op = term.op;
-    let is_id = !partial && matches!(column.internal_type.as_str(), "GUID" | "document_id");
-    if partial && !column.choices.is_empty() && column.kind != Type::Class {
-        return matching_choices(term, column);
+/// Works out the term's scripts, and leaves the rest to the field's type.
+async fn check_values(session: &Session, table: &str, term: &Term, column: &Column) -> Result<Vec<Clause>> {
+    let field = Field { session, table, name: &term.field, column };
+    if !term.scripted || is_time(column) {
+        return value::type_of(column).filter(field, term).await;
     }
-    match column.kind {
-        _ if is_id
-            && term.values.iter().any(|value| {
-                !is_sys_id(value) && !script::is_script(value) && value.contains(|c: char| c == ' ' || c.is_uppercase())
-            }) =>
-        {
-            return Err(Error::invalid(
-                "this holds a sys_id, not a number or name. Filter on number or name, or look the sys_id up first.",
-            ));
+    let identity = session.identity().await?;
+    let mut values = Vec::new();
+    for typed in &term.values {
+        if !script::is_script(typed) {
+            values.push(typed.clone());
+            continue;
         }
-        Type::Number | Type::Boolean if partial => {
-            return Err(Error::invalid("this is not text. Use =, <, > or IN."));
-        }
-        Type::Text | Type::Html if column.choices.is_empty() => {
-            term.values.iter().try_for_each(|value| reject_sql(value, partial))?
-        }
-        // A list holds several sys_ids in one value.
-        Type::List(_) if matches!(op, Op::Eq | Op::Ne) => op = if op == Op::Eq { Op::Like } else { Op::NotLike },
-        Type::List(_) if !matches!(op, Op::Like | Op::NotLike) => {
-            return Err(Error::invalid("this is a list. Use LIKE."));
-        }
-        _ => {}
-    }
-    let listed = matches!(op, Op::In | Op::NotIn) && term.values.len() > 1;
-    let names = term.values.iter().filter(|value| !is_sys_id(value)).count();
-    if matches!(column.kind, Type::Reference(_)) && names > MOST_NAMES {
-        return Err(Code::TooLarge.error(format!("give at most {MOST_NAMES} names, or give sys_ids.")));
-    }
-    let value = async |typed: &String| {
-        if term.scripted && script::is_script(typed) {
-            return match script::evaluate(typed, &*session.identity().await?, session.now())? {
-                Evaluated::Text(text) => Ok((text, false)),
-                Evaluated::Script(code) if !listed => Ok((code, true)),
-                _ => Err(Error::invalid(format!("{} does not suit this field.", quoted(typed)))),
-            };
-        }
-        let stored = match &column.kind {
-            Type::List(_) | Type::Reference(_) if is_sys_id(typed) => typed.to_lowercase(),
-            Type::List(table) if !typed.contains('@') => read::find_named(session, table, column, typed).await?.sys_id,
-            Type::List(_) => typed.clone(),
-            _ if partial => typed.clone(),
-            Type::Number if !matches!(op, Op::Eq | Op::Ne | Op::In | Op::NotIn) && typed.parse::<i64>().is_ok() => {
-                typed.clone()
+        match script::evaluate(typed, &identity, session.now())? {
+            Evaluated::Text(text) => values.push(text),
+            Evaluated::Script(code) if term.values.len() == 1 && column.reference().is_some() => {
+                let op = match (&column.kind, term.op) {
+                    (Type::List(_), Op::Eq) => Op::Like,
+                    (Type::List(_), Op::Ne) => Op::NotLike,
+                    (_, op) => op,
+                };
+                return Ok(vec![vec![Term::script(&term.field, op, code)]]);
             }
-            _ => value::stored_value(session, &term.field, column, typed).await?.value,
-        };
-        Ok((stored, false))
-    };
-    let values = try_join_all(term.values.iter().map(value)).await?;
-    let scripted = values.iter().any(|(_, scripted)| *scripted);
-    if scripted && values.len() > 1 {
-        return Err(Error::invalid("a script cannot be one of several values."));
+            _ => return Err(Error::invalid(format!("{} does not suit this field.", quoted(typed)))),
+        }
     }
-    let target = match &column.kind {
-        Type::List(table) | Type::Reference(table) if names < term.values.len() => Some(table.clone()),
-        _ => None,
-    };
-    Ok(Term { scripted, target, ..Term::many(&term.field, op, values.into_iter().map(|(value, _)| value)) })
+    value::type_of(column).filter(field, &Term::many(&term.field, term.op, values)).await
 }
 
-async fn check_time(session: &Session, term: &Term, column: &Column) -> Result<Clause> {
+pub(crate) async fn check_time(session: &Session, term: &Term, column: &Column) -> Result<Clause> {
     let identity = session.identity().await?;
     let day_only = match column.kind {
         Type::Date => true,
@@ -229,36 +214,4 @@ async fn check_time(session: &Session, term: &Term, column: &Column) -> Result<C
         Op::Lt | Op::Ge => vec![with(op, &[&first])],
         _ => vec![with(op, &[&last])],
     })
-}
-
-/// Habits from SQL, which the instance would take as part of the text and so match nothing.
-fn reject_sql(value: &str, partial: bool) -> Result<()> {
-    let wrapped = |mark: char| value.len() > 2 && value.starts_with(mark) && value.ends_with(mark);
-    let goes_on =
-        |joint: &str| value.split(joint).skip(1).any(|rest| rest.contains(['=', '<', '>']) || rest.contains("LIKE"));
-    let why = match value {
-        _ if wrapped('\'') || wrapped('"') => "values take no quotes",
-        _ if wrapped('%') || (partial && value.len() > 1 && (value.starts_with('*') || value.ends_with('*'))) => {
-            "there are no wildcards, and LIKE already means contains"
-        }
-        _ if [" AND ", " OR ", "&&", "||"].into_iter().any(goes_on) => "join terms with ^ for and, and ^OR for or",
-        _ => return Ok(()),
-    };
-    Err(Error::invalid(format!("{} would be searched for just as it stands: {why}.", quoted(value))))
-}
-
-/// The instance would look for the text in a choice's stored value, but people mean its label too.
-fn matching_choices(term: &Term, column: &Column) -> Result<Term> {
-    let typed = term.values.concat().to_lowercase();
-    let fits = |text: &String| match term.op {
-        Op::StartsWith => text.to_lowercase().starts_with(&typed),
-        Op::EndsWith => text.to_lowercase().ends_with(&typed),
-        _ => text.to_lowercase().contains(&typed),
-    };
-    let mut values: Vec<_> =
-        column.choices.iter().filter(|c| fits(&c.label) || fits(&c.value)).map(|c| &c.value).collect();
-    if values.is_empty() {
-        values.push(&column.choice(&term.field, &typed)?.value);
-    }
-    Ok(Term::many(&term.field, if term.op == Op::NotLike { Op::NotIn } else { Op::In }, values))
 }

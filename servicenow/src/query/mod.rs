@@ -13,6 +13,7 @@ mod script;
 mod verify;
 
 pub use self::check::check;
+pub(crate) use self::check::check_time;
 use crate::error::{Error, Result};
 use crate::link::Link;
 use crate::text::quoted;
@@ -39,6 +40,15 @@ pub enum Op {
 }
 
 impl Op {
+    pub fn is_equality(self) -> bool {
+        matches!(self, Self::Eq | Self::Ne | Self::In | Self::NotIn)
+    }
+
+    /// Whether it looks for a part of a text.
+    pub fn is_partial(self) -> bool {
+        matches!(self, Self::Like | Self::NotLike | Self::StartsWith | Self::EndsWith)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Eq => "=",
@@ -80,6 +90,16 @@ pub struct Term {
     target: Option<String>,
     /// Its value has escapes such as `%20`, which may be from an address or be meant as they stand.
     escaped: bool,
+    test: RowTest,
+}
+
+/// How a returned row is held against a term.
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum RowTest {
+    ByValues,
+    /// Rows give the field in another unit than the term, so only this looser value is sure to hold.
+    By(String),
+    Impossible,
 }
 
 impl Term {
@@ -89,7 +109,16 @@ impl Term {
 
     pub fn many(field: &str, op: Op, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let values = values.into_iter().map(Into::into).collect();
-        Self { field: field.into(), op, values, scripted: false, from_caller: false, target: None, escaped: false }
+        Self {
+            field: field.into(),
+            op,
+            values,
+            scripted: false,
+            from_caller: false,
+            target: None,
+            escaped: false,
+            test: RowTest::ByValues,
+        }
     }
 
     pub fn eq(field: &str, value: impl Into<String>) -> Self {
@@ -115,6 +144,21 @@ impl Term {
 
     pub fn not_empty(field: &str) -> Self {
         Self::many(field, Op::NotEmpty, [""; 0])
+    }
+
+    /// A term whose value is a script of our own.
+    pub(crate) fn script(field: &str, op: Op, script: String) -> Self {
+        Self { scripted: true, ..Self::new(field, op, script) }
+    }
+
+    /// Has rows checked against `value` in place of the term's own, or not at all.
+    pub(crate) fn checked_against(self, value: Option<String>) -> Self {
+        Self { test: value.map_or(RowTest::Impossible, RowTest::By), ..self }
+    }
+
+    /// Notes the table of the sys_ids among its values, which are looked up if nothing matches.
+    pub(crate) fn pointing_to(self, table: &str) -> Self {
+        Self { target: Some(table.into()).filter(|_| !table.is_empty()), ..self }
     }
 
     /// Marks a term that looks for a caller's text in a field that the user's schema has.

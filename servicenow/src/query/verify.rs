@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Op, Query, Scale, Sort, Term};
+use super::{Op, Query, RowTest, Scale, Sort, Term};
 use crate::error::{Code, Result};
 use crate::read::{Cell, Row};
 use crate::text::fold;
@@ -94,7 +94,12 @@ impl Scale {
 
 impl Term {
     fn is_checkable(&self) -> bool {
-        !self.scripted && !self.is_search() && !matches!(self.op, Op::Other(_)) && !self.field.contains("ref_")
+        let has_values = match self.test {
+            RowTest::ByValues => !self.scripted,
+            RowTest::By(_) => true,
+            RowTest::Impossible => false,
+        };
+        has_values && !self.is_search() && !matches!(self.op, Op::Other(_)) && !self.field.contains("ref_")
     }
 
     fn may_probe(&self) -> bool {
@@ -144,7 +149,8 @@ impl Term {
     }
 
     fn may_hold(&self, cell: Cell<'_>) -> bool {
-        let values = || self.values.iter().map(|value| value.trim());
+        let expected = if let RowTest::By(value) = &self.test { std::slice::from_ref(value) } else { &self.values[..] };
+        let values = || expected.iter().map(|value| value.trim());
         let stored = cell.value.trim();
         let equal = |value: &str| {
             let loosely =

@@ -9,13 +9,16 @@ use super::{Row, escape, within_length};
 use crate::error::{Code, Error, Result};
 use crate::names::table_name;
 use crate::query::{Query, field_name};
+use crate::schema::Column;
 use crate::session::Session;
+use crate::value::type_of;
 
 /// One of `sum`, `avg`, `min` or `max`, of one field.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Measure {
     pub function: &'static str,
     pub field: String,
+    pub column: Column,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -122,13 +125,14 @@ pub async fn stats(
 impl Measure {
     pub(super) fn over(&self, rows: &[&Row]) -> String {
         let values: Vec<_> = rows.iter().map(|row| row.value(&self.field)).filter(|value| !value.is_empty()).collect();
-        let number = |value: &&str| value.parse::<f64>().unwrap_or(0.0);
+        let kind = type_of(&self.column);
+        let number = |value: &&str| kind.quantity(value).unwrap_or(0.0);
         let order = |a: &&&str, b: &&&str| number(a).total_cmp(&number(b)).then(a.cmp(b));
         let sum = || values.iter().map(number).sum::<f64>();
         match self.function {
             _ if values.is_empty() => String::new(),
-            "sum" => sum().to_string(),
-            "avg" => format!("{:.4}", sum() / values.len() as f64),
+            "sum" => kind.of_quantity(sum()),
+            "avg" => kind.of_quantity(sum() / values.len() as f64),
             "min" => values.iter().min_by(order).map(|value| (*value).to_owned()).unwrap_or_default(),
             _ => values.iter().max_by(order).map(|value| (*value).to_owned()).unwrap_or_default(),
         }

@@ -17,7 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::query::{Op, Query, Term};
 use crate::schema::{self, Column, Type};
 use crate::session::Session;
-use crate::value::clock;
+use crate::value::{Measures, clock, type_of};
 
 /// Up to this many readable rows, a count is always made from the rows.
 const ALWAYS_READ: usize = 2_000;
@@ -70,7 +70,7 @@ pub async fn groupable(session: &Session, table: &str, fields: &[String]) -> Res
 }
 
 fn is_category(column: &Column) -> bool {
-    !column.choices.is_empty() || matches!(column.kind, Type::Boolean | Type::Class)
+    !column.choices.is_empty() || matches!(column.kind, Type::Boolean | Type::Class | Type::TableName)
 }
 
 pub async fn count(session: &Session, counting: &Counting<'_>) -> Result<Counts> {
@@ -158,7 +158,8 @@ impl Counting<'_> {
 
     /// The Aggregate API's counts, if it may serve this filter and they agree with the Table API's own count.
     async fn by_instance(&self, session: &Session, select: &Select, read: &Page) -> Result<Option<Counts>> {
-        if !is_coarse(session, self.table, &self.query).await? {
+        let needs_rows = |measure: &Measure| type_of(&measure.column).measures() == Measures::AllFromRows;
+        if self.measures.iter().any(needs_rows) || !is_coarse(session, self.table, &self.query).await? {
             return Ok(None);
         }
         let mut groups = self.stats(session, &select.query, read.total).await?;

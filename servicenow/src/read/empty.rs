@@ -1,9 +1,12 @@
 //! Telling "nothing matches" from "the instance would not look". Some instances answer a denied filter with no rows.
 
+use super::Row;
 use super::locate::find;
 use super::table::{Window, window};
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
+use crate::names::table_name;
+use crate::query::field_name;
 use crate::query::{ALL_WORDS, Query, Term};
 use crate::schema;
 use crate::session::Session;
@@ -68,6 +71,32 @@ pub async fn is_text_indexed(session: &Session, table: &str) -> Result<bool> {
     let indexed = is_nothing(&window(session, table, &Term::eq(ALL_WORDS, "qzxvkwjqzxvkwj").into(), &[], 0, 1).await?);
     session.caches().probes.insert(key, indexed);
     Ok(indexed)
+}
+
+/// The column that a reference stores in place of a sys_id, which the link of any of its values shows.
+pub(crate) async fn reference_key(session: &Session, table: &str, field: &str) -> Result<Option<String>> {
+    let holds_sys_ids = probe_key(session, table, &format!("{field} holds sys_ids"));
+    if session.caches().probes.contains_key(&holds_sys_ids) {
+        return Ok(None);
+    }
+    let (table, field) = (table_name(table)?, field_name(field)?);
+    let target = format!(
+        "/api/now/table/{table}?sysparm_limit=20&sysparm_no_count=true&sysparm_suppress_pagination_header=true\
+         &sysparm_fields={field}&sysparm_query={field}ISNOTEMPTY"
+    );
+    let rows: Vec<Row> = match session.get(target).await {
+        Err(error) if error.is_denial() => Vec::new(),
+        rows => rows?,
+    };
+    let Some(link) = rows.iter().filter_map(|row| row.get(field)).map(|cell| cell.link).find(|link| !link.is_empty())
+    else {
+        return Ok(None);
+    };
+    let key = link.split_once('?').and_then(|(_, query)| query.split_once('=')).map(|(key, _)| key.to_owned());
+    if key.is_none() {
+        session.caches().probes.insert(holds_sys_ids, true);
+    }
+    Ok(key)
 }
 
 fn probe_key(session: &Session, table: &str, question: &str) -> Digest {

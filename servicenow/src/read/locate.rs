@@ -22,6 +22,14 @@ pub struct Named {
     pub label: String,
 }
 
+/// The records that a name may mean.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Among {
+    All,
+    /// For a write: nobody who has left gets a ticket. A sys_id is still taken at its word.
+    Active,
+}
+
 /// How the records of a table are named and told apart.
 struct Naming {
     /// The first is the one that is displayed.
@@ -31,22 +39,29 @@ struct Naming {
 
 /// The one record of `table` that `typed` names, with these fields. Several or none is an error with candidates.
 pub async fn find(session: &Session, table: &str, typed: &str, fields: &[String]) -> Result<Row> {
-    find_by(session, table, "", typed, fields).await
+    find_by(session, table, "", typed, fields, Among::All).await
 }
 
 /// Resolves a value for a reference `column` that points to `table`.
-pub async fn find_named(session: &Session, table: &str, column: &Column, typed: &str) -> Result<Named> {
+pub async fn find_named(session: &Session, table: &str, column: &Column, typed: &str, among: Among) -> Result<Named> {
     if table == "sys_user" && same(typed, "me") {
         let identity = session.identity().await?;
         return identity.me().map(|me| Named { sys_id: me.sys_id.clone(), label: me.name.clone() });
     }
     let naming = naming(session, table, &column.display_field, typed).await?;
-    let row = Box::pin(find_by(session, table, &column.display_field, typed, &[])).await?;
+    let row = Box::pin(find_by(session, table, &column.display_field, typed, &["active".into()], among)).await?;
     let label = naming.keys.first().map(|key| row.label(key)).filter(|label| !label.is_empty());
     Ok(Named { sys_id: row.sys_id().into(), label: label.unwrap_or(row.sys_id()).into() })
 }
 
-async fn find_by(session: &Session, table: &str, display_field: &str, typed: &str, fields: &[String]) -> Result<Row> {
+async fn find_by(
+    session: &Session,
+    table: &str,
+    display_field: &str,
+    typed: &str,
+    fields: &[String],
+    among: Among,
+) -> Result<Row> {
     let locator = match table {
         "sys_user" if same(typed, "me") => Locator::SysId(session.identity().await?.me()?.sys_id.clone()),
         // Global is the one application whose sys_id is a word.
@@ -77,6 +92,18 @@ async fn find_by(session: &Session, table: &str, display_field: &str, typed: &st
             plural(table),
             quoted(typed)
         )));
+    }
+    // A ticket is inactive once it is closed, and others may still point to it.
+    if among == Among::Active && matches!(locator, Locator::Name(_)) && naming.keys != ["number"] {
+        let is_active = |row: &Row| row.value("active") != "false";
+        if !found.rows.is_empty() && !found.rows.iter().any(is_active) {
+            let why = format!(
+                "{} is no longer active. Name another, or give the sys_id if it is really meant.",
+                quoted(typed)
+            );
+            return Err(Error::invalid(why).with("candidates", naming.candidates(&found.rows)));
+        }
+        found.rows.retain(is_active);
     }
     if found.rows.len() > 1 {
         let why =

@@ -13,8 +13,9 @@ mod table;
 
 pub use self::aggregate::{Group, Key, Measure, stats};
 pub use self::count::{Counted, Counting, Counts, MOST_COUNTED, count, groupable};
+pub(crate) use self::empty::reference_key;
 pub use self::empty::{confirm_empty, is_text_indexed};
-pub use self::locate::{Named, find, find_named};
+pub use self::locate::{Among, Named, find, find_named};
 pub use self::locator::{Locator, locator};
 pub use self::paging::{Page, Rest, page, scan};
 pub use self::position::Position;

@@ -64,6 +64,7 @@ pub async fn dictionary(session: &Session, table: &str) -> Result<Dictionary> {
         "default_value",
         "dependent",
         "choice",
+        "reference_key",
     ];
     let flags = OVERRIDABLE.map(|property| format!("{property}_override"));
     let (mut fields, mut overrides) = futures::try_join!(
@@ -110,6 +111,7 @@ pub(super) async fn schema_from_dictionary(session: &Session, table: &str) -> Re
             label: row.label("column_label").into(),
             kind: Type::of(row.value("internal_type"), row.value("reference")),
             internal_type: row.value("internal_type").into(),
+            reference_key: row.value("reference_key").into(),
             max_length: row.value("max_length").parse().unwrap_or(0),
             mandatory: property("mandatory") == "true",
             read_only: property("read_only") == "true",
@@ -117,7 +119,7 @@ pub(super) async fn schema_from_dictionary(session: &Session, table: &str) -> Re
             choices: own.into_iter().map(choice).filter(|choice| !choice.value.is_empty()).collect(),
             ..Column::default()
         };
-        (name.clone(), column)
+        (name.clone(), column.completed(table, name))
     };
     let mut columns: IndexMap<_, _> = dictionary.fields.iter().map(column).collect();
     columns.entry("sys_id".into()).or_default();

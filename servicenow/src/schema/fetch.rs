@@ -76,7 +76,7 @@ async fn fetch_schema(session: &Session, table: &str) -> Result<Schema> {
     match session.get::<Meta>(format!("/api/now/ui/meta/{}", table_name(table)?)).await {
         Ok(meta) if !meta.columns.is_empty() => {
             let mut columns: IndexMap<_, _> =
-                meta.columns.iter().map(|(name, meta)| (name.clone(), column(meta))).collect();
+                meta.columns.iter().map(|(name, meta)| (name.clone(), column(meta).completed(table, name))).collect();
             columns.entry("sys_id".into()).or_default();
             // The order of keys in a reply is arbitrary, and equal schemas must compare equal.
             columns.sort_keys();
@@ -140,11 +140,10 @@ fn column(meta: &Value) -> Column {
     let kind = Type::of(&internal_type, &text(&meta["reference"]));
     // A field with suggestions, such as short_description, lists choices too, but takes any text.
     let suggests = matches!(text(&meta["choice_type"]).as_str(), SUGGESTION | "suggestion");
-    let choices = meta["choices"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|_| !suggests && matches!(kind, Type::Text | Type::Number | Type::Class));
+    let choices =
+        meta["choices"].as_array().into_iter().flatten().filter(|_| {
+            !suggests && matches!(kind, Type::Text | Type::Number | Type::Class | Type::List(_) | Type::Other)
+        });
     let choices = choices.map(|choice| Choice { value: text(&choice["value"]), label: text(&choice["label"]) });
     Column {
         label: text(&meta["label"]),
@@ -154,6 +153,7 @@ fn column(meta: &Value) -> Column {
         default: text(&meta["default"]),
         choices: choices.filter(|choice| !choice.value.is_empty()).collect(),
         display_field: text(&meta["reference_display_field"]),
+        reference_key: text(&meta["reference_key"]),
         unsearchable: text(&meta["canmatch"]) == "false",
         kind,
         internal_type,

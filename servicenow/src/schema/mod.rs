@@ -6,6 +6,8 @@ mod lookup;
 mod site;
 mod standard;
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 pub use self::dictionary::{Dictionary, OVERRIDABLE, descendants, dictionary, lineage};
@@ -35,41 +37,79 @@ pub enum Type {
     Journal,
     /// Points to one record of this table.
     Reference(String),
-    /// Points to several records of this table.
+    /// Points to several records of this table or, without one, holds several choices or words.
     List(String),
     /// A table's name, displayed as its label.
     Class,
     Secret,
+    Money,
+    TimeOfDay,
+    Weekdays,
+    /// A sys_id that is no reference, such as a record's own.
+    Id,
+    /// The sys_id of a record in the table that another field names.
+    Document,
+    TableName,
+    FieldName,
+    /// Passed through as text, and compared only for equality.
+    Other,
 }
 
 impl Type {
     /// From the dictionary's `internal_type`.
     pub fn of(internal: &str, reference: &str) -> Self {
+        let is_among = |names: &str| names.split_whitespace().any(|name| name == internal);
         match internal {
-            "reference" if !reference.is_empty() => Self::Reference(reference.into()),
-            "glide_list" if !reference.is_empty() => Self::List(reference.into()),
-            "integer" | "longint" | "long" | "decimal" | "float" | "double" | "percent_complete" | "order_index" => {
-                Self::Number
-            }
+            "reference" | "domain_id" if !reference.is_empty() => Self::Reference(reference.into()),
+            "glide_list" => Self::List(reference.into()),
+            "field_list" | "user_roles" => Self::List(String::new()),
+            "currency" | "price" => Self::Money,
             "boolean" => Self::Boolean,
-            "glide_date_time" | "due_date" | "datetime" | "date_time" => Self::DateTime,
-            "glide_date" | "date" => Self::Date,
+            "glide_date_time" | "due_date" | "datetime" | "date_time" | "calendar_date_time" => Self::DateTime,
+            "glide_date" | "date" | "integer_date" => Self::Date,
             "glide_duration" | "timer" => Self::Duration,
+            "glide_time" | "glide_utc_time" => Self::TimeOfDay,
+            "days_of_week" => Self::Weekdays,
             "journal" | "journal_input" | "journal_list" => Self::Journal,
             "html" | "translated_html" => Self::Html,
+            "GUID" | "reference" | "domain_id" => Self::Id,
+            "document_id" => Self::Document,
             "sys_class_name" => Self::Class,
+            "table_name" | "short_table_name" => Self::TableName,
+            "field_name" => Self::FieldName,
             "password" | "password2" | "glide_encrypted" => Self::Secret,
-            "xml" | "json" | "css" | "html_template" | "html_script" | "email_script" | "wiki_text" => Self::Source,
-            script if script.starts_with("script") => Self::Source,
-            _ => Self::Text,
+            _ if is_among(NUMBERS) => Self::Number,
+            _ if is_among(SOURCES) || internal.starts_with("script") => Self::Source,
+            _ if is_among(TEXTS) || internal.is_empty() => Self::Text,
+            _ => Self::Other,
         }
     }
 }
+
+/// A longer list is not spelt out in an error.
+const MANY_CHOICES: usize = 40;
+const NUMBERS: &str = "integer longint long decimal float double number percent_complete order_index day_of_week
+    week_of_month month_of_year";
+const SOURCES: &str = "xml json css html_template html_script email_script wiki_text conditions condition_string
+    expression template_value json_translations name_values simple_name_values properties approval_rules";
+const TEXTS: &str = "string string_full_utf8 char choice radio workflow multi_two_lines multi_small user_input
+    translated translated_text translated_field documentation_field email url ip_addr ip_address ph_number
+    phone_number phone_number_e164 sysevent_name version color domain_path sys_class_path record_hierarchy_path";
+
+/// Monday is the instance's day 1.
+pub(crate) const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Choice {
     pub value: String,
     pub label: String,
+}
+
+impl Choice {
+    /// For a choice whose label alone would not identify it.
+    pub fn in_full(&self) -> String {
+        format!("{} ({})", self.label, self.value)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -85,6 +125,8 @@ pub struct Column {
     pub choices: Vec<Choice>,
     /// The field by which a reference's target is known.
     pub display_field: String,
+    /// The column of its target that a reference stores. Empty for the sys_id.
+    pub reference_key: String,
     /// The user may read the field but not filter by it.
     pub unsearchable: bool,
 }
@@ -106,6 +148,11 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// The instance's own route for schemas can report every default as empty.
+    pub fn states_defaults(&self) -> bool {
+        self.columns.values().any(|column| !column.default.is_empty())
+    }
+
     pub fn get(&self, field: &str) -> Option<&Column> {
         self.columns.get(field)
     }
@@ -130,7 +177,7 @@ impl Column {
     /// The table that a reference or list points to.
     pub fn reference(&self) -> Option<&str> {
         match &self.kind {
-            Type::Reference(table) | Type::List(table) => Some(table),
+            Type::Reference(table) | Type::List(table) if !table.is_empty() => Some(table),
             _ => None,
         }
     }
@@ -140,7 +187,8 @@ impl Column {
         let number = typed.trim().strip_prefix(['P', 'p']).filter(|_| field.ends_with("priority"));
         let loose = |text: &str| text.replace(['_', '-'], " ").replace("ancell", "ancel");
         let by_value = |choice: &Choice| same(&choice.value, typed);
-        let by_label = |choice: &Choice| same(&choice.label, typed);
+        let by_label =
+            |choice: &Choice| same(&choice.label, typed) || (typed.ends_with(')') && choice.in_full() == typed);
         let roughly = |choice: &Choice| {
             let bare = choice.label.split_once(" - ").map_or(choice.label.as_str(), |(_, words)| words);
             same(&loose(bare), &loose(typed)) || number == Some(&choice.value)
@@ -159,18 +207,50 @@ impl Column {
                 }
             }
         }
-        let choices = list(self.choices.iter().take(60).collect());
-        Err(Error::not_in_schema(format!("{} is not a choice of {field} here. Choose from: {choices}.", quoted(typed))))
+        let refusal = format!("{} is not a choice of {field} here.", quoted(typed));
+        let nearest = suggestion(typed, self.choices.iter().map(|choice| choice.label.as_str()));
+        Err(Error::not_in_schema(match self.choices.len() {
+            count @ MANY_CHOICES.. if nearest.is_empty() => {
+                format!("{refusal} It has {count}, such as {}.", list(self.choices.iter().take(10).collect()))
+            }
+            MANY_CHOICES.. => format!("{refusal}{nearest}"),
+            _ => format!("{refusal} Choose from: {}.", list(self.choices.iter().collect())),
+        }))
+    }
+
+    /// The choices whose label is also another's label or value.
+    pub fn confusable_choices(&self) -> Vec<Choice> {
+        let mut meanings: HashMap<&str, usize> = HashMap::with_capacity(self.choices.len() * 2);
+        for choice in &self.choices {
+            *meanings.entry(&choice.label).or_default() += 1;
+            if choice.value != choice.label {
+                *meanings.entry(&choice.value).or_default() += 1;
+            }
+        }
+        self.choices.iter().filter(|choice| meanings[choice.label.as_str()] > 1).cloned().collect()
+    }
+
+    /// Fills in what the instance's description of a field leaves unsaid.
+    fn completed(mut self, table: &str, name: &str) -> Self {
+        let is_keyed_by_name = match self.reference() {
+            Some("life_cycle_stage" | "life_cycle_stage_status") => name.starts_with("life_cycle_stage"),
+            Some("sys_db_object" | "sys_glide_object") => table == "sys_dictionary",
+            _ => false,
+        };
+        if is_keyed_by_name && self.reference_key.is_empty() {
+            self.reference_key = "name".into();
+        }
+        if self.internal_type == "day_of_week" && self.choices.is_empty() {
+            let day = |(label, value): (&str, u8)| Choice { value: value.to_string(), label: label.into() };
+            self.choices = WEEKDAYS.into_iter().zip(1..).map(day).collect();
+        }
+        self
     }
 }
 
 fn list(choices: Vec<&Choice>) -> String {
     let shown = |choice: &Choice| {
-        if choice.label.starts_with(&choice.value) {
-            choice.label.clone()
-        } else {
-            format!("{} ({})", choice.label, choice.value)
-        }
+        if choice.label.starts_with(&choice.value) { choice.label.clone() } else { choice.in_full() }
     };
     choices.into_iter().map(shown).collect::<Vec<_>>().join(", ")
 }

@@ -13,7 +13,7 @@ use crate::value::clock::Clock;
 pub(crate) const CURRENT_USER: &str = "/api/now/ui/user/current_user";
 pub(super) const OWN_ROW: &str = "/api/now/table/sys_user?sysparm_display_value=all&sysparm_exclude_reference_link=true\
     &sysparm_limit=2&sysparm_suppress_pagination_header=true&sysparm_fields=sys_id,user_name,name,time_zone,\
-    date_format,preferred_language,sys_created_on,sys_updated_on,last_login_time&sysparm_query=sys_id%3D";
+    date_format,preferred_language,country,sys_created_on,sys_updated_on,last_login_time&sysparm_query=sys_id%3D";
 
 #[derive(Debug)]
 pub struct Identity {
@@ -22,6 +22,8 @@ pub struct Identity {
     pub clock: Clock,
     /// Empty for the instance's default.
     pub language: String,
+    /// It decides the user's currency. Empty for the instance's own.
+    pub country: String,
     /// Stands for this user on this instance, whichever token they hold.
     pub key: Digest,
 }
@@ -91,7 +93,13 @@ impl Session {
             Some(user) => Digest::of([self.instance().as_str(), &user.sys_id]),
             None => self.0.upstream.credential(),
         };
-        Ok(Identity { user, clock: Clock::of_user(&row), language: row.value("preferred_language").into(), key })
+        Ok(Identity {
+            user,
+            clock: Clock::of_user(&row),
+            language: row.value("preferred_language").into(),
+            country: row.value("country").into(),
+            key,
+        })
     }
 
     /// Asks for two rows, since a second match proves that the term was dropped.

@@ -37,7 +37,8 @@ struct Envelope<T> {
 /// The `result` of a reply that [`judge`] has passed.
 pub fn result<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
     // Checking the encoding once for the whole body is faster than once for each string.
-    match serde_json::from_str::<Envelope<T>>(std::str::from_utf8(&reply.body).unwrap_or_default()) {
+    let text = std::str::from_utf8(&reply.body).map_or_else(|_| String::from_utf8_lossy(&reply.body), Into::into);
+    match serde_json::from_str::<Envelope<T>>(&text).or_else(|_| serde_json::from_str(&without_half_pairs(&text))) {
         Ok(Envelope { result: Some(result), error: None }) => Ok(result),
         _ if says(reply, CANCELLED) => Err(cancelled()),
         Ok(Envelope { result: None, error: None }) if !reply.has_transaction => Err(intermediary(reply)),
@@ -47,6 +48,24 @@ pub fn result<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
         }),
         _ => Err(Code::Unavailable.error("The instance's reply was cut short or not what its API sends. Try again.")),
     }
+}
+
+/// The instance cuts text at a number of UTF-16 units, which can leave half of a character. JSON parsers refuse that.
+fn without_half_pairs(json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(start) = rest.find('\\') {
+        mended.push_str(&rest[..start]);
+        rest = &rest[start..];
+        let (escape, length) = match (unit(rest), rest.get(6..).and_then(unit)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (&rest[..12], 12),
+            (Some(0xD800..=0xDFFF), _) => ("\u{fffd}", 6),
+            _ => rest.get(..2).map_or(("\\", 1), |escape| (escape, 2)),
+        };
+        mended.push_str(escape);
+        rest = &rest[length..];
+    }
+    mended + rest
 }
 
 /// Passes a success, and turns anything else into an error that names its cause.

@@ -20,7 +20,21 @@ const LIKELY_ZONES: [&str; 11] = [
     "Asia/Tokyo",
     "Australia/Sydney",
 ];
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+/// How each month's name starts in English, German, French, Spanish, Portuguese, Italian and Dutch.
+const MONTHS: [&str; 12] = [
+    "jan ene gen jän",
+    "feb fév fev",
+    "mar mär mrz mrt maa",
+    "apr avr abr",
+    "may mai mag mei",
+    "jun juin giu",
+    "jul juil lug",
+    "aug aoû ago",
+    "sep set",
+    "oct okt out ott",
+    "nov",
+    "dec dez déc dic",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ZoneSource {
@@ -155,13 +169,32 @@ pub fn looks_displayed(shown: &str) -> bool {
 }
 
 fn displayed(shown: &str, order: Order) -> Option<DateTime> {
-    let shown = Some(shown).filter(|shown| shown.len() <= 40)?.to_lowercase();
+    let shown = Some(shown).filter(|shown| shown.len() <= 48)?.to_lowercase();
+    let plain = [
+        ("午前", " am "),
+        ("上午", " am "),
+        ("오전", " am "),
+        ("午後", " pm "),
+        ("下午", " pm "),
+        ("오후", " pm "),
+        ("a. m.", "am"),
+        ("p. m.", "pm"),
+    ];
+    let shown = if shown.ends_with(|c: char| c.is_ascii_digit()) && shown.is_ascii() {
+        shown
+    } else {
+        let text = plain.iter().fold(shown, |text, (words, english)| text.replace(words, english));
+        text.replace(['年', '月', '日', '時', '分', '秒', '년', '월', '일'], " ")
+    };
     let (mut numbers, mut afternoon) = (Vec::with_capacity(6), None);
     for word in shown.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
         match word {
             "am" | "pm" => afternoon = Some(word == "pm"),
             _ => numbers.push(word.parse::<i16>().ok().or_else(|| {
-                MONTHS.iter().position(|month| word.starts_with(month)).and_then(|index| i16::try_from(index + 1).ok())
+                MONTHS
+                    .iter()
+                    .position(|month| month.split(' ').any(|start| word.starts_with(start)))
+                    .and_then(|index| i16::try_from(index + 1).ok())
             })?),
         }
     }

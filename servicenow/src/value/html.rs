@@ -1,57 +1,57 @@
-//! Readable text from the HTML in articles and journals.
+//! The HTML in articles, journals and other formatted fields.
 //!
-//! Anyone who can comment can write HTML, and rendering takes kilobytes for each tag and time in the square of the
-//! nesting. So a long document is rendered in pieces, and only up to a limit.
+//! Anyone who can comment can write HTML, so all of this works on a stream of tokens, in time linear in its length.
 
-/// A piece ends at the first block after this many tags, and anywhere at twice as many.
-const TAGS_PER_PIECE: usize = 1_000;
-const MOST_PIECES: usize = 50;
-const DEEPEST_INDENT: usize = 80;
-const BLOCKS: [&str; 9] = ["p", "div", "h1", "h2", "h3", "h4", "table", "ul", "ol"];
+use html5gum::{DefaultEmitter, Token, Tokenizer};
 
-/// Lists, tables and links keep their meaning. Lines are not wrapped.
+pub use super::markdown::{EMBEDDED, from_markdown, to_markdown};
+
+/// These do not end a word.
+const INLINE: [&[u8]; 12] = [b"a", b"b", b"i", b"u", b"em", b"strong", b"span", b"font", b"sub", b"sup", b"code", b"s"];
+/// What these hold is not for the reader.
+pub(super) const UNSEEN: [&[u8]; 4] = [b"script", b"style", b"title", b"template"];
+
+pub(super) fn tokens(html: &str) -> impl Iterator<Item = Token> {
+    let mut emitter = DefaultEmitter::default();
+    // Without this, the text of a script would be read as markup.
+    emitter.naively_switch_states(true);
+    Tokenizer::new_with_emitter(html, emitter).flatten()
+}
+
+/// Whether a caller's text is HTML, and not Markdown or plain text that mentions a tag.
+pub(super) fn is_html(text: &str) -> bool {
+    let starts_with_tag =
+        text.trim_start().starts_with('<') && matches!(tokens(text.trim_start()).next(), Some(Token::StartTag(_)));
+    let is_link = text.trim_start().split('>').next().is_some_and(|tag| !tag.contains(' ') && tag.contains([':', '@']));
+    (starts_with_tag && !is_link)
+        || (!text.contains('\n') && tokens(text).any(|token| matches!(token, Token::EndTag(_))))
+}
+
+/// Only the words, with a line for each block.
 pub fn to_text(html: &str) -> String {
     // Older records hold plain text in fields that became HTML later, and its line breaks matter.
     if !html.contains(['<', '&']) {
         return html.trim().into();
     }
-    let (mut rest, mut in_table, mut texts) = (html, false, Vec::new());
-    while !rest.is_empty() && texts.len() < MOST_PIECES {
-        let (end, table_open) = end_of_piece(rest, in_table);
-        // Outside a table, cells would run together.
-        texts.push(render(&[if in_table { "<table>" } else { "" }, &rest[..end]].concat()));
-        (rest, in_table) = (&rest[end..], table_open);
-    }
-    if !rest.is_empty() {
-        texts.push(format!("(The rest has too much markup to show. Open the record.) {}", crate::text::CUT));
-    }
-    texts.join("\n\n")
-}
-
-/// Also says whether a table is open there.
-fn end_of_piece(html: &str, in_table: bool) -> (usize, bool) {
-    let mut tables = usize::from(in_table);
-    for (count, (at, _)) in html.match_indices('<').enumerate() {
-        let name = html[at + 1..].split(|c: char| c != '/' && !c.is_ascii_alphanumeric()).next().unwrap_or_default();
-        let is = |known: &str| name.eq_ignore_ascii_case(known);
-        let starts_block = if tables > 0 { is("tr") } else { BLOCKS.into_iter().any(is) };
-        if count >= TAGS_PER_PIECE * if starts_block { 1 } else { 2 } {
-            return (at, tables > 0);
+    let (mut text, mut is_unseen) = (String::new(), false);
+    for token in tokens(html) {
+        let name = match &token {
+            Token::StartTag(tag) => &tag.name[..],
+            Token::EndTag(tag) => &tag.name[..],
+            Token::String(words) if !is_unseen => {
+                text.extend(String::from_utf8_lossy(words).chars().map(|c| if c == '\n' { ' ' } else { c }));
+                continue;
+            }
+            _ => continue,
+        };
+        if UNSEEN.contains(&name) {
+            is_unseen = matches!(token, Token::StartTag(_));
+        } else if !INLINE.contains(&name) {
+            text.push(if matches!(name, b"td" | b"th") { ' ' } else { '\n' });
         }
-        tables = (tables + usize::from(is("table"))).saturating_sub(is("/table").into());
     }
-    (html.len(), false)
-}
-
-fn render(html: &str) -> String {
-    let config =
-        html2text::config::plain().link_footnotes(true).no_link_wrapping().raw_mode(true).allow_width_overflow();
-    let text = config.string_from_read(html.as_bytes(), 100_000).unwrap_or_else(|_| html.into());
-    let lines = text.lines().map(|line| {
-        let indent = line.len() - line.trim_start_matches([' ', '>']).len();
-        line[indent.saturating_sub(DEEPEST_INDENT)..].trim_end()
-    });
-    lines.collect::<Vec<_>>().join("\n").trim().into()
+    let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+    lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// Whether two documents have the same words and the same elements with the same attributes. The instance tidies HTML
@@ -60,15 +60,31 @@ pub fn is_same_when_tidied(a: &str, b: &str) -> bool {
     essence(a) == essence(b)
 }
 
+/// Like [`is_same_when_tidied`], and also takes tags that look alike for the same.
+pub(super) fn has_same_look(a: &str, b: &str) -> bool {
+    let look = |html: &str| {
+        let mut parts = essence(html);
+        parts.retain(|part| !matches!(part.as_str(), "<thead" | "<div" | "<span" | "<br" | "alt="));
+        for part in &mut parts {
+            let usual = [("<b", "<strong"), ("<i", "<em")].into_iter().find(|(short, _)| short == part);
+            if let Some((_, tag)) = usual {
+                *part = tag.into();
+            }
+        }
+        parts
+    };
+    look(a) == look(b)
+}
+
 fn essence(html: &str) -> Vec<String> {
     const STRUCTURAL: [&[u8]; 5] = [b"html", b"head", b"body", b"tbody", b"p"];
     let mut parts = Vec::new();
-    for token in html5gum::Tokenizer::new(html).flatten() {
+    for token in tokens(html) {
         match token {
-            html5gum::Token::String(text) => {
+            Token::String(text) => {
                 parts.extend(String::from_utf8_lossy(&text).split_whitespace().map(String::from));
             }
-            html5gum::Token::StartTag(tag) if !(STRUCTURAL.contains(&&tag.name[..]) && tag.attributes.is_empty()) => {
+            Token::StartTag(tag) if !(STRUCTURAL.contains(&&tag.name[..]) && tag.attributes.is_empty()) => {
                 parts.push(format!("<{}", String::from_utf8_lossy(&tag.name)));
                 for (name, value) in &tag.attributes {
                     let value = String::from_utf8_lossy(value).replace(' ', "");
@@ -79,29 +95,4 @@ fn essence(html: &str) -> Vec<String> {
         }
     }
     parts
-}
-
-#[cfg(test)]
-mod tests {
-    use super::to_text;
-
-    #[test]
-    fn a_long_document_keeps_every_word_apart_and_in_order() {
-        let words: Vec<_> = (0..3_000).map(|number| format!("w{number}")).collect();
-        let each = |shape: &str| words.iter().map(|word| shape.replace('#', word)).collect::<String>();
-        for html in
-            [each("<p><b>#</b></p>"), each("<li>#</li>"), format!("<TABLE>{}</TABLE>", each("<tr><td><p>#</p><td>-"))]
-        {
-            let text = to_text(&html);
-            let found: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-            assert_eq!(found, words);
-        }
-    }
-
-    #[test]
-    fn endless_nesting_gives_a_bounded_text_that_says_it_is_cut() {
-        let text =
-            to_text(&"<blockquote>a<br><br><br><br><br><br><br><br><br><br><br><br><br><br><br>".repeat(100_000));
-        assert!(text.len() < 10 << 20 && text.ends_with("open the record]"), "{}", text.len());
-    }
 }

@@ -76,9 +76,29 @@ fn parse<'a>(history: &'a str, clock: &Clock, latest: Timestamp, mixed: bool) ->
 
 fn header(history: &str, start: usize) -> Option<Header<'_>> {
     let line = history[start..].split('\n').next()?;
-    let (shown, rest) = line.split_once(" - ").filter(|(shown, _)| clock::looks_displayed(shown))?;
-    let (by, label) = rest.trim_end().strip_suffix(')')?.rsplit_once(" (")?;
+    let (shown, rest) = line.split_once(" - ").filter(|(shown, _)| is_time(shown))?;
+    let (by, label) = split_label(rest.trim_end())?;
     Some(Header { start, end: start + line.len(), shown, by, label })
+}
+
+/// Whether text is a date with a time of day, even in a language whose months we cannot read.
+fn is_time(text: &str) -> bool {
+    let numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    clock::looks_displayed(text)
+        || (text.len() <= 48 && numbers.count() >= 4 && words.count() <= 5 && text.contains(':'))
+}
+
+/// Splits `Name (label)`, where either may have brackets of its own.
+fn split_label(text: &str) -> Option<(&str, &str)> {
+    let inner = text.strip_suffix(')')?;
+    let mut depth = 1;
+    let mut opens = |c: char| {
+        depth += i32::from(c == ')') - i32::from(c == '(');
+        depth == 0
+    };
+    let (start, _) = inner.char_indices().rev().find(|(_, c)| opens(*c))?;
+    Some((inner[..start].trim_end(), &inner[start + 1..]))
 }
 
 /// The displayed time of each entry that is exactly `text` by `author`, whatever header-like lines the text holds.
@@ -122,7 +142,7 @@ pub fn readable(text: &str) -> String {
     let mut out = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let (html, rest) = piece.split_once("[/code]").unwrap_or((piece, ""));
-        out.extend([super::html::to_text(html).as_str(), rest]);
+        out.extend([super::html::to_markdown(html).as_str(), rest]);
     }
     out
 }

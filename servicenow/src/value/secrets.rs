@@ -86,7 +86,7 @@ pub fn not_writable(field: &str) -> Error {
 }
 
 pub fn is_secret(field: &str, column: &Column) -> bool {
-    column.kind == Type::Secret || (column.kind == Type::Text && is_secret_name(field))
+    column.kind == Type::Secret || (matches!(column.kind, Type::Text | Type::Other) && is_secret_name(field))
 }
 
 /// A system property keeps its secret in an ordinary text field, `value`.

@@ -6,12 +6,12 @@ use super::Shortfall;
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 use crate::query::{Query, Term};
-use crate::read::{self, Row, Select};
+use crate::read::{self, Cell, Row, Select};
 use crate::schema::{Column, Schema, Site, Source, Type};
 use crate::session::Session;
 use crate::text::quoted;
 use crate::value::clock::Clock;
-use crate::value::{self, Stored, journal};
+use crate::value::{self, Field, Stored, journal};
 
 /// Fields that the instance keeps for itself. A change of class would also move a record past its gate.
 const AUTOMATIC: [&str; 7] = [
@@ -29,6 +29,8 @@ const AUTOMATIC: [&str; 7] = [
 pub struct Given {
     /// An empty value empties the field.
     pub values: Vec<(String, String)>,
+    /// The field among `values` whose value is already in its stored form.
+    pub as_stored: Option<String>,
     /// Writes even what looks like a repeat.
     pub allow_duplicate: bool,
     /// The sys_id of the application to write in.
@@ -92,24 +94,14 @@ impl Given {
                 _ => error,
             })?;
             let refuse = |why: &str| Err(Error::invalid(format!("{field} {why}.")));
-            let length = value.chars().count();
             match column.kind {
                 _ if AUTOMATIC.contains(&field) => return refuse("is kept by the instance and cannot be written"),
                 _ if all.iter().any(|other| other.field == field && other.to.value == *value) => continue,
                 _ if all.iter().any(|other| other.field == field) => {
                     return refuse("is given twice, with different values");
                 }
-                Type::Secret => {
-                    return refuse("is a secret, which must not pass through a conversation. Set it on its form");
-                }
                 Type::Journal if value.is_empty() => return refuse("is a journal, whose entries cannot be removed"),
                 Type::Journal if column.read_only => return Err(unwritable_journal(field)),
-                Type::Text if column.choices.is_empty() && (1..length).contains(&column.max_length) => {
-                    let most = column.max_length;
-                    return Err(Error::not_in_schema(format!(
-                        "{field} holds {most} characters, and the instance would cut these {length}."
-                    )));
-                }
                 _ => all.push(Assignment { field: field.into(), column: column.clone(), to: Stored::plain(value) }),
             }
         }
@@ -128,25 +120,8 @@ pub(super) fn unwritable_journal(field: &str) -> Error {
 }
 
 /// Turns each typed value into its stored form.
-pub(super) async fn resolve(session: &Session, typed: &[Assignment]) -> Result<Vec<Assignment>> {
-    let one = async |typed: &Assignment| {
-        let Assignment { field, column, to } = typed;
-        if to.value.is_empty() {
-            return Ok(typed.clone());
-        }
-        // The instance evaluates such a value when it is assigned to a field.
-        if column.kind != Type::Source
-            && to.value.trim_start().to_lowercase().starts_with("javascript:")
-            && !is_configuration(field)
-        {
-            return Err(Error::invalid(format!(
-                "{field} must not start with \"javascript:\", which ServiceNow may run. Reword it."
-            )));
-        }
-        let to = value::stored_value(session, field, column, &to.value).await.map_err(|error| error.about(field))?;
-        Ok(Assignment { to, ..typed.clone() })
-    };
-    try_join_all(typed.iter().map(one)).await
+pub(super) async fn resolve(session: &Session, table: &str, typed: &[Assignment]) -> Result<Vec<Assignment>> {
+    try_join_all(typed.iter().map(|one| one.resolved(session, table, None))).await
 }
 
 /// The category that each subcategory belongs to, where the user may read the choice table.
@@ -195,6 +170,10 @@ pub(super) fn unchecked(
             )));
         }
     }
+    let converted = all.iter().filter(|one| one.column.kind == Type::Money && one.to.value.contains(';'));
+    unchecked.extend(
+        converted.map(|one| format!("the amount of {}, if the instance shows it in another currency", one.field)),
+    );
     let assumed =
         all.iter().filter(|assignment| schema.source == Source::Assumed && !assignment.column.choices.is_empty());
     unchecked.extend(assumed.map(|assignment| format!("whether this instance offers that {}", assignment.field)));
@@ -212,6 +191,28 @@ impl Assignment {
     /// A value that is already in its stored form.
     pub fn stored(field: &str, column: &Column, value: &str) -> Self {
         Self { field: field.into(), column: column.clone(), to: Stored::plain(value) }
+    }
+
+    /// With its typed value in stored form. `current` is the field's value now.
+    pub(super) async fn resolved(&self, session: &Session, table: &str, current: Option<Cell<'_>>) -> Result<Self> {
+        let Self { field, column, to } = self;
+        if to.value.is_empty() && column.kind != Type::Secret {
+            return Ok(self.clone());
+        }
+        // The instance evaluates such a value when it is assigned to a field.
+        let is_script = to.value.trim_start().to_lowercase().starts_with("javascript:");
+        if is_script && column.kind != Type::Source && !is_configuration(field) {
+            let why = format!("{field} must not start with \"javascript:\", which ServiceNow may run. Reword it.");
+            return Err(Error::invalid(why));
+        }
+        let to = value::type_of(column).read(Field { session, table, name: field, column }, &to.value, current).await;
+        Ok(Self { field: field.clone(), column: column.clone(), to: to.map_err(|error| error.about(field))? })
+    }
+
+    /// Whether its typed value is just what a result shows of this record, or what the record stores.
+    pub(super) fn is_as_shown_in(&self, row: &Row, clock: &Clock) -> bool {
+        let is_plain = !self.is_journal() && self.column.kind != Type::Secret && row.get(&self.field).is_some();
+        is_plain && (self.is_exactly_in(row) || self.to.value == self.shown_in(row, clock))
     }
 
     pub fn is_journal(&self) -> bool {
@@ -235,7 +236,9 @@ impl Assignment {
         if self.is_journal() {
             return journal::count(row, &self.field, &self.to.value) > 0;
         }
-        row.get(&self.field).is_some_and(|cell| value::is_stored_as(&self.column, &self.to.value, cell.value))
+        let sent = &self.to.value;
+        row.get(&self.field)
+            .is_some_and(|cell| cell.value == sent || value::type_of(&self.column).is_stored_as(sent, cell))
     }
 
     /// Says how the stored record differs from what was sent.

@@ -63,7 +63,11 @@ pub(super) async fn submit(sender: &Sender, schema: &Schema, request: Request) -
     sender.submit(request).await.map_err(|failure| {
         let Cause::MandatoryFields(labels) = failure.error.cause.clone() else { return failure };
         let names = labels.iter().map(|label| schema.field(label).map_or(label.as_str(), |(name, _)| name));
-        Failure { error: failure.error.with("missing_fields", names.collect::<Vec<_>>()), ..failure }
+        let names: Vec<_> = names.collect();
+        let described: Vec<_> = names.iter().map(|name| describe(schema, name)).collect();
+        let mut error = failure.error.with("missing_fields", names);
+        error.message += &format!(". Give {}.", described.join(" and "));
+        Failure { error, ..failure }
     })
 }
 
@@ -86,8 +90,13 @@ pub(super) fn side_effects(
         let earlier = before.map(|row| row.get(field));
         let changed = match earlier {
             Some(earlier) => earlier.is_some_and(|earlier| earlier.value != cell.value),
-            // Without a stated default, only a reference is known to start empty.
-            None if column.default.is_empty() => column.reference().is_some() && !cell.value.is_empty(),
+            None if cell.value.is_empty() => false,
+            None if field == "priority" => sent.iter().any(|one| one.field == "impact" || one.field == "urgency"),
+            // Without a stated default, a state is taken to start as its first choice, and a reference as empty.
+            None if column.default.is_empty() && field == "state" => {
+                column.choices.first().is_some_and(|first| first.value != cell.value)
+            }
+            None if column.default.is_empty() => column.reference().is_some(),
             None => !column.default.starts_with("javascript:") && column.default != cell.value,
         };
         if changed && sent.iter().all(|one| one.field != field) {
@@ -96,4 +105,11 @@ pub(super) fn side_effects(
         }
     }
     effects
+}
+
+/// A field with its label and first choices.
+pub(super) fn describe(schema: &Schema, name: &str) -> String {
+    let Some(column) = schema.get(name) else { return name.into() };
+    let choices: Vec<_> = column.choices.iter().take(20).map(|choice| choice.label.as_str()).collect();
+    format!("{name} ({}{}{})", column.label, if choices.is_empty() { "" } else { ": " }, choices.join(", "))
 }

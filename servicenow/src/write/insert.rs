@@ -6,14 +6,16 @@ use http::Method;
 use jiff::Timestamp;
 
 use super::assignment::{fingerprint, resolve, subcategories, unchecked};
+use super::echo::describe;
 use super::{
-    Assignment, Claim, Comparison, Earlier, Given, REPEAT_WINDOW, Sender, Verdict, Write, echo, table_request,
+    Assignment, Claim, Comparison, Earlier, Given, REPEAT_WINDOW, Sender, Shortfall, Verdict, Write, echo,
+    table_request,
 };
 use crate::digest::{Digest, random_id};
 use crate::error::{Code, Error, Result};
 use crate::query::{Op, Query, Term};
 use crate::read::{self, Row, Select};
-use crate::schema::{self, Schema, Type};
+use crate::schema::{self, Column, Schema, Type};
 use crate::session::{Identity, Session};
 use crate::upstream::{Failure, Request};
 
@@ -28,6 +30,8 @@ pub struct Insert {
     pub scope: Option<String>,
     /// What could not be verified before writing.
     pub unchecked: Vec<String>,
+    /// Mandatory fields that were not given, and that may have a default which the schema does not tell.
+    unfilled: Vec<String>,
     schema: Arc<Schema>,
     identity: Arc<Identity>,
     route: Option<String>,
@@ -89,8 +93,11 @@ impl Insert {
         }
         given.complete(session.site(), table, |field| schema.has(field))?;
         let typed = given.fields(&schema)?;
-        if given.route.is_none() {
-            require_mandatory(&schema, &typed)?;
+        let unfilled = if given.route.is_none() { unfilled_mandatory(&schema, &typed) } else { Vec::new() };
+        if !unfilled.is_empty() && schema.states_defaults() {
+            let fields: Vec<_> = unfilled.iter().map(|name| describe(&schema, name)).collect();
+            let why = format!("This instance requires {}. Give it in values.", fields.join(" and "));
+            return Err(Error::not_in_schema(why));
         }
         let Given { allow_duplicate, scope, route, .. } = given;
         let place = [table, scope.as_deref().unwrap_or_default(), route.as_deref().unwrap_or_default()];
@@ -98,10 +105,10 @@ impl Insert {
         let since = session.now() - REPEAT_WINDOW;
         let mine = my_recent(&schema, &identity, &typed, since);
         let query = mine.into_iter().fold(Query::from(ids.term()), Query::or_query);
-        let search = Select::new(table, query, echo::fields_to_read(&schema, shown, &typed));
+        let search = Select::new(table, query, echo::fields_to_read(&schema, shown, &typed)).also(&unfilled);
 
         let (assignments, subcategories, recent) = futures::try_join!(
-            resolve(session, &typed),
+            resolve(session, table, &typed),
             subcategories(session, table, &typed),
             find_recent(session, &search, &ids)
         )?;
@@ -113,6 +120,7 @@ impl Insert {
             assignments,
             scope,
             unchecked,
+            unfilled,
             schema,
             identity,
             route,
@@ -122,6 +130,14 @@ impl Insert {
             recent,
             since,
         })
+    }
+
+    /// For a preview: the mandatory fields that will stay empty unless they have a default.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let warning = |name| {
+            format!("{} is mandatory. Unless it has a default, give it in values.", describe(&self.schema, name))
+        };
+        self.unfilled.iter().map(move |name| warning(name))
     }
 
     /// Changes with any value that would be written, but not with the time of day.
@@ -194,6 +210,11 @@ impl Write for Insert {
         for one in self.assignments.iter().filter(|one| !one.is_in(stored)) {
             comparison.missed(&one.field, one.shortfall(stored, clock));
         }
+        for name in self.unfilled.iter().filter(|name| stored.get(name).is_some_and(|cell| cell.value.is_empty())) {
+            let why =
+                format!("{} is mandatory, and has no default. Set it by an update.", describe(&self.schema, name));
+            comparison.missed(name, Shortfall::new(why));
+        }
         comparison.also_changed = echo::side_effects(&self.schema, &self.assignments, None, stored, clock);
         Verdict::Applied(comparison)
     }
@@ -228,23 +249,12 @@ async fn find_recent(session: &Session, search: &Select, ids: &Ids) -> Result<Re
 }
 
 /// The instance enforces mandatory fields only on its forms.
-fn require_mandatory(schema: &Schema, given: &[Assignment]) -> Result<()> {
-    let needed =
-        schema.columns.iter().filter(|(_, column)| column.mandatory && !column.read_only && column.default.is_empty());
-    let missing = needed.filter(|(name, column)| {
-        !name.starts_with("sys_")
-            && column.kind != Type::Boolean
-            && !given.iter().any(|one| one.field == **name && !one.to.value.is_empty())
-    });
-    let described: Vec<_> = missing
-        .map(|(name, column)| {
-            let choices: Vec<_> = column.choices.iter().take(20).map(|choice| choice.label.as_str()).collect();
-            let choices = if choices.is_empty() { String::new() } else { format!(": {}", choices.join(", ")) };
-            format!("{name} ({}{choices})", column.label)
-        })
-        .collect();
-    if described.is_empty() {
-        return Ok(());
-    }
-    Err(Error::not_in_schema(format!("This instance requires {}. Give it in values.", described.join(" and "))))
+fn unfilled_mandatory(schema: &Schema, given: &[Assignment]) -> Vec<String> {
+    let is_needed = |name: &str, column: &Column| {
+        let fills_itself = name.starts_with("sys_") || column.kind == Type::Boolean || !column.default.is_empty();
+        column.mandatory && !column.read_only && !fills_itself
+    };
+    let is_given = |name: &str| given.iter().any(|one| one.field == name && !one.to.value.is_empty());
+    let unfilled = schema.columns.iter().filter(|(name, column)| is_needed(name, column) && !is_given(name));
+    unfilled.map(|(name, _)| name.clone()).collect()
 }

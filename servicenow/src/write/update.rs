@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, join_all};
 use http::Method;
 use jiff::Timestamp;
 
-use super::assignment::{fingerprint, resolve, subcategories, unchecked, unwritable_journal};
+use super::assignment::{fingerprint, subcategories, unchecked, unwritable_journal};
 use super::{
     Assignment, Claim, Comparison, Earlier, Given, REPEAT_WINDOW, Sender, Verdict, Write, echo, table_request,
 };
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 use crate::read::{self, Row};
-use crate::schema::{self, Schema};
+use crate::schema::{self, Schema, Type};
 use crate::session::{Identity, Session};
 use crate::upstream::Failure;
-use crate::value::journal;
 use crate::value::secrets::is_secret_property;
+use crate::value::{self, journal};
 
 const REPEATED_NOTE: &str =
     "You added this text within the last ten minutes, so nothing was written. To add it again, set allow_duplicate.";
@@ -52,17 +52,38 @@ impl Update {
             typed => typed?,
         };
         let fields = echo::fields_to_read(&schema, shown, &typed);
-        let (before, assignments, subcategories) = futures::join!(
+        // What does not depend on the record is resolved while that is read.
+        let early = typed.iter().map(async |one| match value::type_of(&one.column).builds_on_current() {
+            true => None,
+            false => Some(one.resolved(session, table, None).await),
+        });
+        let (before, early, subcategories) = futures::join!(
             read::find(session, table, record, &fields),
-            resolve(session, &typed),
+            join_all(early),
             subcategories(session, table, &typed)
         );
         let before = before?;
         if let Some(own) = Self::in_own_table(session, table, &before, given.clone(), shown).await {
             return own;
         }
-        let mut assignments = assignments?;
-        if is_secret_property(&before) && assignments.iter().any(|one| one.field == "value") {
+        let mut assignments = Vec::new();
+        for (one, early) in typed.into_iter().zip(early) {
+            assignments.push(match early {
+                _ if given.as_stored.as_ref() == Some(&one.field) => one,
+                // Even a retired choice, a namesake or Markdown can be written back as it was shown.
+                _ if one.is_as_shown_in(&before, &identity.clock) => continue,
+                Some(resolved) => resolved?,
+                None if before.get(&one.field).is_none()
+                    && !one.to.value.is_empty()
+                    && one.column.kind != Type::Html =>
+                {
+                    let why = format!("{} is hidden from you, so a write could remove what it holds.", one.field);
+                    return Err(Code::Acl.error(why));
+                }
+                None => one.resolved(session, table, before.get(&one.field)).await?,
+            });
+        }
+        if is_secret_property(&before) && given.has("value") {
             return Err(Error::invalid(
                 "This property is a secret, which must not pass through a conversation. Set it on its form.",
             ));

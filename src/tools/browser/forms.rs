@@ -165,7 +165,9 @@ pub async fn set_form_field(cx: Context, SetArgs { field, value, clear, page }: 
     let (value, label) = match (value, clear.unwrap_or(false), &column.kind) {
         (None, true, _) => (String::new(), String::new()),
         (None, false, _) | (Some(_), true, _) => return Err(Error::invalid("Give either value or clear: true.")),
-        (Some(typed), _, Type::DateTime | Type::Date | Type::Duration) => (typed.clone(), typed),
+        (Some(typed), _, Type::DateTime | Type::Date | Type::Duration | Type::TimeOfDay | Type::Money) => {
+            (typed.clone(), typed)
+        }
         (Some(typed), ..) => value::stored_value(&cx, name, &column, &typed)
             .await
             .map(|it| (it.value, it.label))

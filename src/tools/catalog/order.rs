@@ -89,6 +89,7 @@ impl Order {
                     "sys_user",
                     &Column::default(),
                     wanted.requested_for.as_deref().unwrap_or("me"),
+                    read::Among::Active,
                 )
                 .await
                 .map_err(|error| error.about("requested_for"))

@@ -10,7 +10,7 @@ use servicenow::session::Session;
 
 use crate::present::Gaps;
 
-const CODE_TYPES: [&str; 12] = [
+const CODE_TYPES: [&str; 13] = [
     "script",
     "script_plain",
     "script_client",
@@ -21,6 +21,7 @@ const CODE_TYPES: [&str; 12] = [
     "xml",
     "condition_string",
     "conditions",
+    "template_value",
     "css",
     "json",
 ];

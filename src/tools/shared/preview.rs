@@ -21,7 +21,7 @@ pub(super) fn of_insert(insert: &Insert) -> Object {
     let mut shown = object([("create", insert.table.as_str().into())]);
     shown.insert("values".into(), values.collect());
     shown.extend(object([
-        ("warnings", warnings(&insert.table, &insert.assignments).into()),
+        ("warnings", warnings(&insert.table, &insert.assignments).into_iter().chain(insert.warnings()).collect()),
         ("unchecked", insert.unchecked.clone().into()),
     ]));
     shown

@@ -6,11 +6,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use servicenow::error::{Error, Result};
+use servicenow::read::Cell;
 use servicenow::read::{self, Counting, Group, Measure};
 use servicenow::schema::{self, Type};
 use servicenow::session::Session;
 use servicenow::text::quoted;
-use servicenow::value::clock::{self, Clock};
+use servicenow::value::clock::Clock;
+use servicenow::value::{self, Measures};
 
 use crate::Object;
 use crate::present::{Gaps, Page};
@@ -26,10 +28,10 @@ struct Args {
     text: Option<String>,
     /// Choice, true/false or reference fields
     group_by: Option<Vec<String>>,
-    /// Number fields
+    /// Number, money or duration fields
     sum: Option<Vec<String>>,
     avg: Option<Vec<String>>,
-    /// Number or date fields
+    /// The same, or date fields
     min: Option<Vec<String>>,
     max: Option<Vec<String>>,
     /// Keeps only some groups, e.g. count>3 or avg(reassignment_count)>=2
@@ -77,7 +79,7 @@ async fn run(cx: Context, args: Args) -> Result<Output> {
     let mut groups = counts.groups;
     let total: u64 = groups.iter().map(|group| group.count).sum();
     let mut result = Object::from_iter([("count".into(), total.into())]);
-    groups.retain(|group| conditions.iter().all(|condition| condition.holds(group)));
+    groups.retain(|group| conditions.iter().all(|condition| condition.holds(group, &measures)));
     groups.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.keys.cmp(&b.keys)));
     let shown = |group: &Group| show(group, &group_by, &measures, &identity.clock);
     if group_by.is_empty() {
@@ -98,14 +100,21 @@ async fn measure(
     all: &mut Vec<Measure>,
 ) -> Result<usize> {
     let (field, column) = schema::column(session, table, typed).await.map_err(|error| error.about(function))?;
-    let extreme = matches!(function, "min" | "max");
-    if column.kind != Type::Number && !(extreme && matches!(column.kind, Type::DateTime | Type::Date)) {
-        return Err(Error::not_in_schema(format!(
-            "{function}: {field} is not a number{}.",
-            if extreme { " or date" } else { "" }
-        )));
+    let is_extreme = matches!(function, "min" | "max");
+    match value::type_of(&column).measures() {
+        Measures::All | Measures::AllFromRows => {}
+        Measures::Extremes if is_extreme => {}
+        // A priority is a choice, and people average it all the same.
+        _ if column.kind == Type::Number => {}
+        _ => {
+            let wanted = if is_extreme { "a number, amount, duration or date" } else { "a number, amount or duration" };
+            return Err(Error::not_in_schema(format!("{function}: {field} is not {wanted}.")));
+        }
     }
-    let measure = Measure { function, field };
+    if column.kind == Type::Money {
+        session.note("Amounts are in your own currency.".into());
+    }
+    let measure = Measure { function, field, column };
     if !all.contains(&measure) {
         all.push(measure.clone());
     }
@@ -137,12 +146,22 @@ async fn having(session: &Session, table: &str, typed: &str, measures: &mut Vec<
         }
         _ => return Err(refuse()),
     };
-    Ok(Having { measure, passes, value: value.trim_matches([' ', '^']).parse().map_err(|_| refuse())? })
+    let limit = value.trim_matches([' ', '^']);
+    let value = match measure.map(|index| &measures[index]) {
+        Some(Measure { field, column, .. }) if column.kind == Type::Duration => {
+            value::type_of(column).quantity(&value::stored_value(session, field, column, limit).await?.value)
+        }
+        Some(Measure { column, .. }) if matches!(column.kind, Type::Date | Type::DateTime) => None,
+        _ => limit.parse().ok(),
+    };
+    Ok(Having { measure, passes, value: value.ok_or_else(refuse)? })
 }
 
 impl Having {
-    fn holds(&self, group: &Group) -> bool {
-        let actual = self.measure.map_or(Some(group.count as f64), |index| group.measures.get(index)?.parse().ok());
+    fn holds(&self, group: &Group, measures: &[Measure]) -> bool {
+        let actual = self.measure.map_or(Some(group.count as f64), |index| {
+            value::type_of(&measures[index].column).quantity(group.measures.get(index)?)
+        });
         actual.and_then(|actual| actual.partial_cmp(&self.value)).is_some_and(self.passes)
     }
 }
@@ -154,10 +173,12 @@ fn show(group: &Group, group_by: &[String], measures: &[Measure], clock: &Clock)
     let mut shown: Object = group_by.iter().cloned().zip(group.keys.iter().map(label)).collect();
     shown.insert("count".into(), group.count.into());
     for (measure, text) in measures.iter().zip(&group.measures).filter(|(_, text)| !text.is_empty()) {
-        let value = match (text.parse::<f64>(), clock::stored(text)) {
-            (Ok(number), _) => serde_json::from_str(&number.to_string()).unwrap_or_default(),
-            (_, Some(at)) => clock.iso(at).into(),
-            _ => text.as_str().into(),
+        let value = match text.parse::<f64>() {
+            Ok(number) if measure.column.kind != Type::Date => {
+                let number = if measure.function == "avg" { (number * 1e4).round() / 1e4 } else { number };
+                serde_json::from_str(&number.to_string()).unwrap_or_default()
+            }
+            _ => value::shown(&measure.field, &measure.column, Cell { value: text, ..Cell::default() }, clock).into(),
         };
         shown.entry(measure.function).or_insert(Value::Null)[&measure.field] = value;
     }

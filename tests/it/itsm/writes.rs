@@ -54,7 +54,7 @@ async fn a_create_resolves_names_and_choices_on_both_kinds_of_site() {
 async fn a_site_s_mandatory_field_and_own_choices_are_asked_for() {
     let [_, site] = World::both_profiles(&[]).await;
     let agent = site.user("agent");
-    let message = agent.confirm("create_incident", json!({"short_description": "Fan"})).await.error("E_INVALID_PARAMS");
+    let message = agent.confirm("create_incident", json!({"short_description": "Fan"})).await.error("E_REFUSED");
     assert!(message.contains("u_business_unit") && message.contains("Wholesale"), "{message}");
 
     let resolve = async |code: &str| {
