@@ -2,9 +2,11 @@
 
 use serde_json::Value;
 use servicenow::error::Result;
+use servicenow::names::SysId;
 use servicenow::query::Term;
 use servicenow::read::{self, Row};
 use servicenow::schema::{self, Source, standard};
+use servicenow::upstream::Route;
 
 use super::check::{Check, Outcome, REPORT, untested};
 use super::probe::{Probe, SAMPLE_ROWS};
@@ -53,9 +55,7 @@ pub fn checks() -> Vec<Check> {
             "current_user_api",
             "The undocumented current-user API answers",
             &without("The user's own record stands in."),
-            async |p: Probe| {
-                Ok(p.get::<Value>("/api/now/ui/user/current_user".into()).await?["user_sys_id"].is_string())
-            },
+            async |p: Probe| Ok(p.get::<Value>("/api/now/ui/user/current_user").await?["user_sys_id"].is_string()),
         )
         .optional(),
         Check::new(
@@ -74,7 +74,7 @@ pub fn checks() -> Vec<Check> {
             "The undocumented list of tables answers",
             &without("A misspelt table gets no suggestions."),
             async |p: Probe| {
-                let tables: Vec<Row> = p.get("/api/now/doc/table/schema".into()).await?;
+                let tables: Vec<Row> = p.get("/api/now/doc/table/schema").await?;
                 Ok(tables.iter().any(|table| table.value("value") == "incident"))
             },
         )
@@ -85,9 +85,10 @@ pub fn checks() -> Vec<Check> {
             "The Aggregate API counts by group, with labels",
             &without("Counts are made by reading rows, up to a cap."),
             async |p: Probe| {
-                let query = format!("sysparm_query=sys_id%3D{}", p.incident().await?.sys_id());
-                let options = "sysparm_count=true&sysparm_group_by=state&sysparm_display_value=all";
-                let groups: Value = p.get(format!("/api/now/stats/incident?{options}&{query}")).await?;
+                let target = Route::from("/api/now/stats/incident")
+                    .with_options("sysparm_count=true&sysparm_group_by=state&sysparm_display_value=all")
+                    .with("sysparm_query", &format!("sys_id={}", p.incident().await?.sys_id()));
+                let groups: Value = p.get(target).await?;
                 Ok(groups[0]["stats"]["count"] == "1" && groups[0]["groupby_fields"][0]["display_value"].is_string())
             },
         )
@@ -113,7 +114,8 @@ pub fn checks() -> Vec<Check> {
             async |p: Probe| {
                 let (items, _) = p.list("cmdb_ci", "", "sys_id", SAMPLE_ROWS).await?;
                 let item = items.first().ok_or_else(|| untested("it needs a configuration item"))?;
-                let found: Value = p.get(format!("/api/now/cmdb/instance/cmdb_ci/{}", item.sys_id())).await?;
+                let found: Value =
+                    p.get(Route::from("/api/now/cmdb/instance/cmdb_ci").join(SysId::new(item.sys_id())?)).await?;
                 Ok(found["inbound_relations"].is_array() && found["outbound_relations"].is_array())
             },
         )

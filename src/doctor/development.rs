@@ -66,7 +66,7 @@ pub fn checks() -> Vec<Check> {
             "cicd_api",
             "The CI/CD API, which runs tests and commits update sets, answers",
             "Activate the plugin com.glide.continuousdelivery. It needs the role admin or sn_cicd.sys_ci_automation.",
-            async |p: Probe| match p.get::<Value>(format!("/api/sn_cicd/progress/{:032}", 0)).await {
+            async |p: Probe| match p.get::<Value>("/api/sn_cicd/progress/00000000000000000000000000000000").await {
                 Err(error) if error.message.contains("no such table or API") => Ok(false),
                 // Its complaint about the made-up id is an answer.
                 Err(error) if !matches!(error.code, Code::NotFound | Code::InvalidParams) => Err(error),

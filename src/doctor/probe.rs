@@ -4,8 +4,11 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use servicenow::error::Result;
+use servicenow::names::table_name;
+use servicenow::read::BOTH_VALUES;
 use servicenow::read::Row;
 use servicenow::session::{Session, reply};
+use servicenow::upstream::Route;
 use servicenow::write::Writer;
 use tokio::sync::OnceCell;
 
@@ -45,12 +48,12 @@ impl Probe {
 
     /// The rows as the instance gives them, and its count of matches.
     pub async fn list(&self, table: &str, query: &str, fields: &str, limit: usize) -> Result<(Vec<Row>, Option<u64>)> {
-        let query = percent_encoding::utf8_percent_encode(query, percent_encoding::NON_ALPHANUMERIC);
-        let options =
-            "sysparm_display_value=all&sysparm_exclude_reference_link=true&sysparm_suppress_pagination_header=true";
-        let target = format!(
-            "/api/now/table/{table}?{options}&sysparm_limit={limit}&sysparm_fields={fields}&sysparm_query={query}"
-        );
+        let target = Route::table(table_name(table)?)
+            .with_options(BOTH_VALUES)
+            .with_options("sysparm_suppress_pagination_header=true")
+            .with_number("sysparm_limit", limit as u64)
+            .with("sysparm_fields", fields)
+            .with("sysparm_query", query);
         let answer = self.read(target).await?;
         Ok((reply::result(&answer)?, answer.total_count))
     }

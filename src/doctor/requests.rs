@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 use servicenow::digest::sha256;
+use servicenow::names::SysId;
 use servicenow::read::Row;
+use servicenow::upstream::Route;
 
 use super::check::{Check, REPORT, untested};
 use super::probe::Probe;
@@ -25,7 +27,8 @@ pub fn checks() -> Vec<Check> {
                 let item = items.first().ok_or_else(|| untested("it needs a catalog item that this user may order"))?;
                 let listed = item.listed();
                 let by_name = search_catalog(&p, listed["name"].as_str().unwrap_or_default(), 1).await?;
-                let whole: Value = p.get(format!("/api/sn_sc/servicecatalog/items/{}", item.sys_id())).await?;
+                let whole: Value =
+                    p.get(Route::from("/api/sn_sc/servicecatalog/items").join(SysId::new(item.sys_id())?)).await?;
                 let typed = whole["variables"]
                     .as_array()
                     .is_some_and(|all| all.iter().all(|one| one["friendly_type"].is_string()));
@@ -52,7 +55,7 @@ pub fn checks() -> Vec<Check> {
             &format!("A repeated upload would not be recognised. {REPORT}"),
             async |p: Probe| {
                 let files: Vec<Row> =
-                    p.get("/api/now/attachment?sysparm_limit=50&sysparm_query=table_name%3Dincident".into()).await?;
+                    p.get("/api/now/attachment?sysparm_limit=50&sysparm_query=table_name%3Dincident").await?;
                 let is_small = |file: &&Row| file.value("size_bytes").parse().is_ok_and(|size: u64| size <= SMALL_FILE);
                 let file = files.iter().filter(is_small).find(|file| !file.value("hash").is_empty());
                 let file = file.ok_or_else(|| untested("it needs a small attachment on an incident"))?;

@@ -4,8 +4,10 @@ use http::Method;
 use serde_json::{Value, json};
 use servicenow::digest::Digest;
 use servicenow::error::{Code, Result};
+use servicenow::names::SysId;
 use servicenow::read::Row;
 use servicenow::upstream::Request;
+use servicenow::upstream::Route;
 use servicenow::value::journal;
 
 use super::check::{Check, REPORT, untested};
@@ -113,9 +115,14 @@ async fn cancel(p: &Probe, sys_id: &str) -> Result<bool> {
 
 async fn write(p: &Probe, sys_id: Option<&str>, values: Value) -> Result<Row> {
     let (writer, _) = p.shared().writing.as_ref().ok_or_else(|| untested("it needs --test-writes"))?;
-    let (method, record) = sys_id.map_or((Method::POST, String::new()), |id| (Method::PATCH, format!("/{id}")));
-    let fields = "sys_id,short_description,state,comments,sys_mod_count";
-    let target = format!("/api/now/table/incident{record}?sysparm_display_value=all&sysparm_fields={fields}");
+    let incidents = Route::from("/api/now/table/incident");
+    let (method, target) = match sys_id {
+        Some(sys_id) => (Method::PATCH, incidents.join(SysId::new(sys_id)?)),
+        None => (Method::POST, incidents),
+    };
+    let target = target
+        .with("sysparm_display_value", "all")
+        .with("sysparm_fields", "sys_id,short_description,state,comments,sys_mod_count");
     #[expect(clippy::disallowed_methods, reason = "the checks look at what the instance does with a bare write")]
     let sender = writer.unverified();
     sender.submit(Request::new(method, target).json(&values)).await.map_err(|failure| failure.error)

@@ -16,6 +16,7 @@ pub use self::check::check;
 pub(crate) use self::check::check_time;
 use crate::error::{Error, Result};
 use crate::link::Link;
+use crate::names::field_name;
 use crate::text::quoted;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -384,22 +385,10 @@ impl Query {
         }
         for sort in &self.order {
             let lead = if out.is_empty() { "ORDERBY" } else { "^ORDERBY" };
-            out.extend([lead, if sort.descending { "DESC" } else { "" }, field_name(&sort.field)?]);
+            out.extend([lead, if sort.descending { "DESC" } else { "" }, field_name(&sort.field)?.as_str()]);
         }
         Ok(out)
     }
-}
-
-/// Passes a field's name, or a dot-walk, on its way into a request.
-pub fn field_name(name: &str) -> Result<&str> {
-    if name.is_empty() || !name.bytes().all(is_field_byte) {
-        return Err(Error::invalid(format!("{} is not a field's name.", quoted(name))));
-    }
-    Ok(name)
-}
-
-fn is_field_byte(byte: u8) -> bool {
-    matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'.')
 }
 
 fn join<T>(out: &mut String, items: &[T], between: &str, each: impl Fn(&T, &mut String) -> Result<()>) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Reads a caller's encoded query. What the instance would silently drop is an error here.
 
-use super::{ALL_WORDS, BEST_WORDS, Op, Query, Scale, Sort, Term, is_field_byte, pasted, related, script};
+use super::{ALL_WORDS, BEST_WORDS, Op, Query, Scale, Sort, Term, pasted, related, script};
 use crate::error::{Code, Error, Result};
+use crate::names::is_field_byte;
 use crate::text::quoted;
 
 /// An instance refuses addresses of about 8,200 characters.

@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Row, escape, within_length};
-use crate::error::{Code, Error, Result};
+use super::Row;
+use crate::error::{Code, Result};
+use crate::names::field_name;
 use crate::names::table_name;
-use crate::query::{Query, field_name};
+use crate::query::Query;
 use crate::schema::Column;
 use crate::session::Session;
+use crate::upstream::Route;
 use crate::value::type_of;
 
 /// One of `sum`, `avg`, `min` or `max`, of one field.
@@ -96,26 +98,23 @@ pub async fn stats(
 ) -> Result<Vec<Group>> {
     let mut query = query.clone();
     query.order.clear();
-    let mut target = format!(
-        "/api/now/stats/{}?sysparm_count=true&sysparm_display_value={}&sysparm_query={}",
-        table_name(table)?,
+    let mut target = Route::from("/api/now/stats")
+        .join(table_name(table)?)
+        .with_options("sysparm_count=true")
         // Whether a displayed minimum or sum is localised is not established, so measures are read as stored.
-        if measures.is_empty() { "all" } else { "false" },
-        escape(&query.encode()?)
-    );
-    let mut list = |parameter: &str, fields: Vec<&String>| {
+        .with("sysparm_display_value", if measures.is_empty() { "all" } else { "false" })
+        .with("sysparm_query", &query.encode()?);
+    let measured = ["sum", "avg", "min", "max"].map(|function| {
+        let fields = measures.iter().filter(|measure| measure.function == function).map(|measure| &measure.field);
+        (format!("sysparm_{function}_fields"), fields.collect())
+    });
+    for (parameter, fields) in [("sysparm_group_by".into(), Vec::from_iter(group_by))].into_iter().chain(measured) {
         let fields = fields.into_iter().map(|field| field_name(field)).collect::<Result<Vec<_>>>()?;
         if !fields.is_empty() {
-            target.extend(["&sysparm_", parameter, "=", &fields.join(",")]);
+            target = target.with_fields(&parameter, &fields);
         }
-        Ok::<_, Error>(())
-    };
-    list("group_by", group_by.iter().collect())?;
-    for function in ["sum", "avg", "min", "max"] {
-        let fields = measures.iter().filter(|measure| measure.function == function).map(|measure| &measure.field);
-        list(&format!("{function}_fields"), fields.collect())?;
     }
-    let groups = match session.get(within_length(target)?).await? {
+    let groups = match session.get(target).await? {
         Replied::Grouped(groups) => groups,
         Replied::Whole(group) => vec![group],
     };

@@ -5,11 +5,12 @@ use super::locate::find;
 use super::table::{Window, window};
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
+use crate::names::field_name;
 use crate::names::table_name;
-use crate::query::field_name;
 use crate::query::{ALL_WORDS, Query, Term};
 use crate::schema;
 use crate::session::Session;
+use crate::upstream::Route;
 
 const MOST_LOOKED_UP: usize = 3;
 /// Enough to tell a field that is withheld in some rows from one that is withheld in all.
@@ -79,11 +80,10 @@ pub(crate) async fn reference_key(session: &Session, table: &str, field: &str) -
     if session.caches().probes.contains_key(&holds_sys_ids) {
         return Ok(None);
     }
-    let (table, field) = (table_name(table)?, field_name(field)?);
-    let target = format!(
-        "/api/now/table/{table}?sysparm_limit=20&sysparm_no_count=true&sysparm_suppress_pagination_header=true\
-         &sysparm_fields={field}&sysparm_query={field}ISNOTEMPTY"
-    );
+    let target = Route::table(table_name(table)?)
+        .with_options("sysparm_limit=20&sysparm_no_count=true&sysparm_suppress_pagination_header=true")
+        .with_fields("sysparm_fields", &[field_name(field)?])
+        .with("sysparm_query", &Query::from(Term::not_empty(field)).encode()?);
     let rows: Vec<Row> = match session.get(target).await {
         Err(error) if error.is_denial() => Vec::new(),
         rows => rows?,

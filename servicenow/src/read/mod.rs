@@ -20,6 +20,5 @@ pub use self::locator::{Locator, locator};
 pub use self::paging::{Page, Rest, page, scan};
 pub use self::position::Position;
 pub use self::row::{Cell, Row};
-pub use self::table::{
-    BOTH_VALUES, IDS_PER_QUERY, Rows, Select, containing, escape, field_list, rows, rows_for, search, within_length,
-};
+pub(crate) use self::table::field_list;
+pub use self::table::{BOTH_VALUES, IDS_PER_QUERY, Rows, Select, containing, rows, rows_for, search};

@@ -1,24 +1,21 @@
 //! Reading rows through the Table API.
 
-use std::fmt::Write;
-
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::empty::is_text_indexed;
 use super::paging::{Rest, counted_window, page};
 use super::{Position, Row};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
+use crate::names::FieldName;
+use crate::names::field_name;
 use crate::names::table_name;
-use crate::query::{ALL_WORDS, Op, Query, Term, field_name};
+use crate::query::{ALL_WORDS, Op, Query, Term};
 use crate::schema::{self, Schema};
+use crate::session::LONGEST_TARGET;
 use crate::session::{Session, reply};
+use crate::upstream::Route;
 
-/// Instances answer 414 a little above this.
-const LONGEST_TARGET: usize = 8_000;
 /// This many sys_ids fit in one request, with room for the rest of the query.
 pub const IDS_PER_QUERY: usize = 200;
 const ROOMY_LIMIT: usize = 200;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b',').remove(b':');
 
 /// Every value in both its stored and its displayed form.
 pub const BOTH_VALUES: &str = "sysparm_display_value=all&sysparm_exclude_reference_link=true";
@@ -78,30 +75,19 @@ impl Window {
     }
 }
 
-pub fn escape(value: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(value, ESCAPED)
-}
-
-pub fn within_length(target: String) -> Result<String> {
-    if target.len() > LONGEST_TARGET {
-        return Err(
-            Code::TooLarge.error("The query and fields are too long for the instance. Use fewer or shorter values.")
-        );
-    }
-    Ok(target)
-}
-
-/// A comma list without repeats.
-pub fn field_list<'a>(fields: impl IntoIterator<Item = &'a str>) -> Result<String> {
-    let mut list = vec!["sys_id"];
-    for field in fields {
+/// These fields and `sys_id`, without repeats.
+pub(crate) fn field_list<'a>(fields: impl IntoIterator<Item = &'a str>) -> Result<Vec<FieldName<'a>>> {
+    let mut list = Vec::new();
+    for field in ["sys_id"].into_iter().chain(fields).map(field_name) {
+        let field = field?;
         if !list.contains(&field) {
-            list.push(field_name(field)?);
+            list.push(field);
         }
     }
     // Naming none gives every field, which keeps a request for a very wide table within the length limit.
-    let all = list.join(",");
-    Ok(if all.len() > LONGEST_TARGET / 2 && !all.contains('.') { String::new() } else { all })
+    let length: usize = list.iter().map(|field| field.as_str().len() + 1).sum();
+    let has_dot_walk = list.iter().any(|field| field.as_str().contains('.'));
+    Ok(if length > LONGEST_TARGET / 2 && !has_dot_walk { Vec::new() } else { list })
 }
 
 /// The first `limit` readable rows. It takes one request, unless hidden rows stand among them.
@@ -166,17 +152,16 @@ pub(super) async fn window(
     offset: u64,
     limit: usize,
 ) -> Result<Window> {
-    let mut target = format!(
-        "/api/now/table/{}?{BOTH_VALUES}&sysparm_suppress_pagination_header=true&sysparm_limit={limit}\
-         &sysparm_fields={}&sysparm_query={}",
-        table_name(table)?,
-        field_list(fields.iter().map(String::as_str).chain(query.evidence()))?,
-        escape(&query.encode()?),
-    );
+    let mut target = Route::table(table_name(table)?)
+        .with_options(BOTH_VALUES)
+        .with_options("sysparm_suppress_pagination_header=true")
+        .with_number("sysparm_limit", limit as u64)
+        .with_fields("sysparm_fields", &field_list(fields.iter().map(String::as_str).chain(query.evidence()))?)
+        .with("sysparm_query", &query.encode()?);
     if offset > 0 {
-        write!(target, "&sysparm_offset={offset}").ok();
+        target = target.with_number("sysparm_offset", offset);
     }
-    let reply = session.read(within_length(target)?).await.map_err(|error| error.about(table))?;
+    let reply = session.read(target).await.map_err(|error| error.about(table))?;
     let mut rows: Vec<Row> = reply::result(&reply)?;
     let received = rows.len();
     // A row of which no field may be read can arrive as an empty object.

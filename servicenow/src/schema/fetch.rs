@@ -17,6 +17,7 @@ use crate::error::{Code, Result};
 use crate::names::table_name;
 use crate::read::Row;
 use crate::session::Session;
+use crate::upstream::Route;
 use crate::value::clock;
 
 /// The list of tables is cached like a schema under this name, with a column for each table.
@@ -73,7 +74,7 @@ async fn fetch_schema(session: &Session, table: &str) -> Result<Schema> {
     if table == TABLE_LIST {
         return fetch_table_list(session).await;
     }
-    match session.get::<Meta>(format!("/api/now/ui/meta/{}", table_name(table)?)).await {
+    match session.get::<Meta>(Route::from("/api/now/ui/meta").join(table_name(table)?)).await {
         Ok(meta) if !meta.columns.is_empty() => {
             let mut columns: IndexMap<_, _> =
                 meta.columns.iter().map(|(name, meta)| (name.clone(), column(meta).completed(table, name))).collect();
@@ -91,7 +92,7 @@ async fn fetch_schema(session: &Session, table: &str) -> Result<Schema> {
 }
 
 async fn fetch_table_list(session: &Session) -> Result<Schema> {
-    let tables: Vec<Row> = match session.get("/api/now/doc/table/schema".into()).await {
+    let tables: Vec<Row> = match session.get("/api/now/doc/table/schema").await {
         Err(error) if error.is_denial() => Vec::new(),
         tables => tables?,
     };
@@ -104,10 +105,9 @@ async fn fetch_table_list(session: &Session) -> Result<Schema> {
 
 /// One record shows which fields there are, and its values hint at their types.
 async fn assume_schema(session: &Session, table: &str) -> Result<Schema> {
-    let target = format!(
-        "/api/now/table/{table}?sysparm_limit=1&sysparm_display_value=all&sysparm_no_count=true\
-         &sysparm_suppress_pagination_header=true"
-    );
+    let target = Route::table(table_name(table)?)
+        .with_options("sysparm_limit=1&sysparm_display_value=all&sysparm_no_count=true")
+        .with_options("sysparm_suppress_pagination_header=true");
     let mut schema = Schema::clone(&standard(table));
     let rows: Vec<Row> = match session.get(target).await {
         Err(error) if error.code == Code::NotFound => {

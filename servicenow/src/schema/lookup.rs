@@ -52,7 +52,7 @@ pub async fn table_named(session: &Session, typed: &str) -> Result<String> {
         tables.iter().filter(|(_, table)| labelled(&table.label)).map(|(name, _)| name.as_str()).collect();
     let as_class = format!("cmdb_ci_{}", name.replace(' ', "_"));
     match found[..] {
-        [table] => return table_name(table).map(String::from),
+        [table] => return Ok(table_name(table)?.as_str().into()),
         [] if tables.is_empty() && has_table(session, &as_class).await? => return Ok(as_class),
         [] => {}
         _ => {

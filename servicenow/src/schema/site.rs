@@ -42,7 +42,7 @@ impl std::str::FromStr for Site {
             table_name(table).map_err(|error| error.message)?;
             check_table(table)?;
             if let Some(wrong) =
-                additions.fields().find(|field| field.contains('.') || crate::query::field_name(field).is_err())
+                additions.fields().find(|field| field.contains('.') || crate::names::field_name(field).is_err())
             {
                 return Err(format!("{} in [{table}] is not a field's name, such as u_business_unit", quoted(wrong)));
             }

@@ -8,12 +8,13 @@ use super::{Session, reply};
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 use crate::read::Row;
+use crate::upstream::Route;
 use crate::value::clock::Clock;
 
 pub(crate) const CURRENT_USER: &str = "/api/now/ui/user/current_user";
 pub(super) const OWN_ROW: &str = "/api/now/table/sys_user?sysparm_display_value=all&sysparm_exclude_reference_link=true\
     &sysparm_limit=2&sysparm_suppress_pagination_header=true&sysparm_fields=sys_id,user_name,name,time_zone,\
-    date_format,preferred_language,country,sys_created_on,sys_updated_on,last_login_time&sysparm_query=sys_id%3D";
+    date_format,preferred_language,country,sys_created_on,sys_updated_on,last_login_time";
 
 #[derive(Debug)]
 pub struct Identity {
@@ -104,7 +105,7 @@ impl Session {
 
     /// Asks for two rows, since a second match proves that the term was dropped.
     async fn own_row(&self, sys_id: &str) -> Result<Option<Row>> {
-        let reply = self.read_unsure(format!("{OWN_ROW}{sys_id}")).await?;
+        let reply = self.read_unsure(Route::from(OWN_ROW).with("sysparm_query", &format!("sys_id={sys_id}"))).await?;
         let mut rows: Vec<Row> = reply::result(&reply)?;
         Ok(rows.pop().filter(|_| rows.is_empty() && reply.total_count.unwrap_or(1) == 1))
     }

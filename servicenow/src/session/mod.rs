@@ -19,6 +19,7 @@ pub use self::identity::{Identity, User};
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
 use crate::schema::{self, Site};
+use crate::upstream::Route;
 use crate::upstream::{Failure, InstanceUrl, Reply, Request, Upstream};
 use crate::write::Writer;
 
@@ -28,6 +29,8 @@ const REQUESTS_AT_ONCE: usize = 8;
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 const LAST_READ: Duration = Duration::from_secs(4);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// Instances answer 414 a little above this.
+pub(crate) const LONGEST_TARGET: usize = 8_000;
 
 /// What outlives a call: identities and schemas. Records are never kept.
 #[derive(Clone, Default)]
@@ -168,13 +171,13 @@ impl Session {
     }
 
     /// GETs `target` and parses its `result`.
-    pub async fn get<T: DeserializeOwned>(&self, target: String) -> Result<T> {
+    pub async fn get<T: DeserializeOwned>(&self, target: impl Into<Route>) -> Result<T> {
         reply::result(&self.read(target).await?)
     }
 
     /// GETs `target`. The reply is a success, and no web page.
-    pub async fn read(&self, target: String) -> Result<Reply> {
-        match self.read_unsure(target).await {
+    pub async fn read(&self, target: impl Into<Route>) -> Result<Reply> {
+        match self.read_unsure(target.into()).await {
             Err(error) => Err(Box::pin(self.explain(error)).await),
             reply => reply,
         }
@@ -186,8 +189,8 @@ impl Session {
     }
 
     /// Like [`Self::read`], but leaves open whether a 401 is about the token or about this one API.
-    pub(crate) async fn read_unsure(&self, target: String) -> Result<Reply> {
-        let (wait, mut outcome, passing) = match self.send(Request::get(target.as_str())).await {
+    pub(crate) async fn read_unsure(&self, target: Route) -> Result<Reply> {
+        let (wait, mut outcome, passing) = match self.send(Request::get(target.clone())).await {
             Ok(reply) if reply.status == 429 => (reply.retry_after.map(Duration::from_secs), reply::judge(reply), true),
             Ok(reply) if matches!(reply.status.as_u16(), 202 | 502 | 503) => (None, reply::judge(reply), true),
             Ok(reply) => (None, reply::judge(reply), false),
@@ -206,6 +209,10 @@ impl Session {
 
     pub(crate) async fn send(&self, mut request: Request) -> Result<Reply, Failure> {
         self.note_table(&request);
+        if request.target.len() > LONGEST_TARGET {
+            let why = "The query and fields are too long for the instance. Use fewer or shorter values.";
+            return Err(Failure::not_run(Code::TooLarge.error(why)));
+        }
         let _slot = self.0.slots.acquire().await;
         request.timeout = self.time_left();
         if request.timeout.is_zero() {
@@ -229,10 +236,11 @@ impl Session {
             return error;
         }
         // A throttled or failed probe, or a maintenance page, says nothing about the token.
-        let takes_token = async |target: &str| match self.send(Request::get(target)).await.and_then(reply::judge) {
-            Ok(_) => true,
-            Err(failure) => failure.error.code == Code::Acl,
-        };
+        let takes_token =
+            async |target: &'static str| match self.send(Request::get(target)).await.and_then(reply::judge) {
+                Ok(_) => true,
+                Err(failure) => failure.error.code == Code::Acl,
+            };
         let probe = async || {
             let one_user = "/api/now/table/sys_user?sysparm_fields=sys_id&sysparm_limit=1&sysparm_no_count=true";
             let (ui, table) = tokio::join!(takes_token(CURRENT_USER), takes_token(one_user));

@@ -2,6 +2,7 @@
 
 mod address;
 mod page;
+mod route;
 pub mod transport;
 mod ui;
 
@@ -13,6 +14,7 @@ use http::{Method, StatusCode};
 
 pub use self::address::InstanceUrl;
 pub use self::page::PageAction;
+pub use self::route::{Route, escape};
 pub use self::transport::{Network, Observation, Observer, Transport};
 pub use self::ui::{Cookies, Script, upload};
 use crate::digest::Digest;
@@ -92,10 +94,10 @@ pub struct Transfer {
 }
 
 impl Request {
-    pub fn new(method: Method, target: impl Into<String>) -> Self {
+    pub fn new(method: Method, target: impl Into<Route>) -> Self {
         Self {
             method,
-            target: target.into(),
+            target: target.into().into(),
             accept: "application/json",
             body: None,
             timeout: Duration::from_secs(30),
@@ -104,7 +106,7 @@ impl Request {
         }
     }
 
-    pub fn get(target: impl Into<String>) -> Self {
+    pub fn get(target: impl Into<Route>) -> Self {
         Self::new(Method::GET, target)
     }
 

@@ -83,7 +83,7 @@ pub async fn upload(upstream: &dyn Upstream, document: &str, timeout: Duration) 
 /// Posts the form, once.
 async fn post(
     upstream: &(impl Upstream + ?Sized),
-    page: &str,
+    page: &'static str,
     timeout: Duration,
     form: impl FnOnce(&str) -> Body,
 ) -> Result<Reply, Failure> {
@@ -103,7 +103,7 @@ async fn post(
              Nothing was run. `snowgate doctor` can tell more."
         ))));
     };
-    let within = |method, target: &str, timeout| Request {
+    let within = |method, target: &'static str, timeout| Request {
         accept: "*/*",
         session: Some(opened.cookies.clone()),
         timeout,

@@ -10,6 +10,7 @@ use crate::read::{self, Cell, Row, Select};
 use crate::schema::{Column, Schema, Site, Source, Type};
 use crate::session::Session;
 use crate::text::quoted;
+use crate::upstream::Route;
 use crate::value::clock::Clock;
 use crate::value::{self, Field, Stored, journal};
 
@@ -36,7 +37,7 @@ pub struct Given {
     /// The sys_id of the application to write in.
     pub scope: Option<String>,
     /// An API to create the record through, in place of the Table API. It may fill in fields of its own.
-    pub route: Option<String>,
+    pub route: Option<Route>,
 }
 
 #[derive(Debug, Clone)]

@@ -6,11 +6,13 @@ use indexmap::IndexMap;
 use super::{Assignment, Sender, SideEffect};
 use crate::Object;
 use crate::error::{Cause, Result};
+use crate::names::SysId;
 use crate::names::table_name;
 use crate::query::Term;
-use crate::read::{self, BOTH_VALUES, Row, Select, escape, field_list};
+use crate::read::{self, BOTH_VALUES, Row, Select, field_list};
 use crate::schema::Schema;
 use crate::session::Session;
+use crate::upstream::Route;
 use crate::upstream::{Failure, Request};
 use crate::value::{self, clock::Clock};
 
@@ -39,10 +41,15 @@ pub fn table_request(
     fields: &[String],
     scope: Option<&str>,
 ) -> Result<Request> {
-    let record = sys_id.map(|id| format!("/{}", escape(id))).unwrap_or_default();
-    let scope = scope.map(|id| format!("&sysparm_transaction_scope={}", escape(id))).unwrap_or_default();
+    let mut target = Route::table(table_name(table)?);
+    if let Some(sys_id) = sys_id {
+        target = target.join(SysId::new(sys_id)?);
+    }
     let fields = field_list(fields.iter().map(String::as_str))?;
-    let target = format!("/api/now/table/{}{record}?{BOTH_VALUES}&sysparm_fields={fields}{scope}", table_name(table)?);
+    target = target.with_options(BOTH_VALUES).with_fields("sysparm_fields", &fields);
+    if let Some(scope) = scope {
+        target = target.with("sysparm_transaction_scope", scope);
+    }
     Ok(Request::new(method, target))
 }
 

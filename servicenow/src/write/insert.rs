@@ -17,6 +17,7 @@ use crate::query::{Op, Query, Term};
 use crate::read::{self, Row, Select};
 use crate::schema::{self, Column, Schema, Type};
 use crate::session::{Identity, Session};
+use crate::upstream::Route;
 use crate::upstream::{Failure, Request};
 
 const MOST_RECENT: usize = 100;
@@ -34,7 +35,7 @@ pub struct Insert {
     unfilled: Vec<String>,
     schema: Arc<Schema>,
     identity: Arc<Identity>,
-    route: Option<String>,
+    route: Option<Route>,
     allow_duplicate: bool,
     ids: Ids,
     /// Finds this record, or an equal one, even where the instance ignores our sys_id.
@@ -100,7 +101,7 @@ impl Insert {
             return Err(Error::not_in_schema(why));
         }
         let Given { allow_duplicate, scope, route, .. } = given;
-        let place = [table, scope.as_deref().unwrap_or_default(), route.as_deref().unwrap_or_default()];
+        let place = [table, scope.as_deref().unwrap_or_default(), route.as_ref().map_or("", Route::as_str)];
         let ids = Ids::new(&identity, fingerprint(&place, &typed), &typed, session.now(), allow_duplicate);
         let since = session.now() - REPEAT_WINDOW;
         let mine = my_recent(&schema, &identity, &typed, since);
@@ -142,7 +143,11 @@ impl Insert {
 
     /// Changes with any value that would be written, but not with the time of day.
     pub fn content(&self) -> Digest {
-        let place = [&self.table, self.scope.as_deref().unwrap_or_default(), self.route.as_deref().unwrap_or_default()];
+        let place = [
+            self.table.as_str(),
+            self.scope.as_deref().unwrap_or_default(),
+            self.route.as_ref().map_or("", Route::as_str),
+        ];
         fingerprint(&place, &self.assignments)
     }
 
@@ -185,7 +190,7 @@ impl Write for Insert {
     async fn send(&self, sender: &Sender) -> Result<Row, Failure> {
         let mut values = echo::body(&self.assignments);
         let request = match &self.route {
-            Some(route) => Request::new(Method::POST, route),
+            Some(route) => Request::new(Method::POST, route.clone()),
             None => {
                 values.insert("sys_id".into(), self.ids.own.as_str().into());
                 table_request(Method::POST, &self.table, None, &self.search.fields, self.scope.as_deref())

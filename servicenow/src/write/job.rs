@@ -12,11 +12,13 @@ use super::{Claim, Earlier, Outcome, Sender, Verdict, Write};
 use crate::Object;
 use crate::digest::Digest;
 use crate::error::{Code, Error, Result};
+use crate::names::SysId;
 use crate::names::is_sys_id;
 use crate::query::{Query, Term};
 use crate::read::{self, Row, Select};
 use crate::script::{self, Fixed};
 use crate::session::Session;
+use crate::upstream::Route;
 use crate::upstream::{Failure, Request};
 
 const TRACKERS: &str = "sys_execution_tracker";
@@ -90,8 +92,7 @@ pub enum State<R> {
 /// Starting a job on one record.
 pub struct Start<W> {
     work: W,
-    /// Below `/api/sn_cicd/`.
-    path: String,
+    target: Route,
     record: String,
     /// Starts the job on a release that lacks the route, and gives its id.
     fallback: Option<(Fixed, Value)>,
@@ -101,9 +102,9 @@ pub struct Start<W> {
 }
 
 impl<W: Work> Start<W> {
-    pub async fn prepare(session: &Session, work: W, path: String, record: &str, progress: Progress) -> Result<Self> {
+    pub async fn prepare(session: &Session, work: W, target: Route, record: &str, progress: Progress) -> Result<Self> {
         let known = trackers(session, record).await?;
-        Ok(Self { work, path, record: record.into(), fallback: None, known, progress })
+        Ok(Self { work, target, record: record.into(), fallback: None, known, progress })
     }
 
     pub fn or_by_script(self, script: Fixed, arguments: Value) -> Self {
@@ -126,7 +127,7 @@ impl<W: Work> Write for Start<W> {
     const IF_UNKNOWN: &'static str = "Look at the record, and its jobs in sys_execution_tracker, before trying again.";
 
     fn claim(&self) -> Claim {
-        Claim { content: Some(Digest::of([&self.path])), record: Some(self.record.clone()) }
+        Claim { content: Some(Digest::of([self.target.as_str()])), record: Some(self.record.clone()) }
     }
 
     /// A job that is still running is followed in place of a new one, so it is no repeat.
@@ -139,7 +140,7 @@ impl<W: Work> Write for Start<W> {
         if let Some(running) = self.known.iter().flatten().find(|job| matches!(job.value("state"), "0" | "1")) {
             return Ok(with_id(running.sys_id()));
         }
-        let request = Request::new(Method::POST, format!("/api/sn_cicd/{}", self.path)).json(&Object::new().into());
+        let request = Request::new(Method::POST, self.target.clone()).json(&Object::new().into());
         let report = match (sender.submit::<Value>(request).await, &self.fallback) {
             (Err(failure), Some((script, arguments))) if failure.error.code == Code::NotFound => {
                 return script::write_by_script::<String>(sender, *script, arguments).await.map(|id| with_id(&id));
@@ -214,7 +215,7 @@ async fn follow(session: &Session, id: &str, progress: &Progress) -> Result<Job>
     let reserve = session.time_left() / 4;
     let mut pause = FIRST_PAUSE;
     loop {
-        let report = session.get(format!("/api/sn_cicd/progress/{id}")).await;
+        let report = session.get(Route::from("/api/sn_cicd/progress").join(SysId::new(id)?)).await;
         let job = Job { id: id.into(), report: report.map_err(|error| error.about("progress_id"))? };
         if !job.is_running() || session.time_left() < reserve + pause {
             session.restart_deadline();

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
-use servicenow::read::escape;
+use servicenow::upstream::escape;
 
 use super::export;
 use super::shell::{Consent, Shell, refuse_empty};

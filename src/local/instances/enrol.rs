@@ -5,8 +5,10 @@ use std::sync::Arc;
 use http::Method as Verb;
 use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
+use servicenow::names::SysId;
 use servicenow::read::Row;
 use servicenow::session::Client;
+use servicenow::upstream::Route;
 use servicenow::upstream::{InstanceUrl, Request};
 use servicenow::write::Writer;
 
@@ -158,16 +160,17 @@ impl Directory {
         let [sys_id, client_id] = ["sys_id", "client_id"].map(|field| made[field].as_str().unwrap_or_default());
         let entry = Entry { auth: Method::PasswordGrant, client_id: client_id.into(), ..draft.entry.clone() };
         if !oauth::password_grant(&self.transport, &entry, &mut secrets).await.unwrap_or(false) {
-            let removed =
-                sender.send(Request::new(Verb::DELETE, format!("/api/now/table/oauth_entity/{sys_id}"))).await;
+            let client = SysId::new(sys_id).map_err(|error| error.message)?;
+            let target = Route::from("/api/now/table/oauth_entity").join(client);
+            let removed = sender.send(Request::new(Verb::DELETE, target)).await;
             let left = if removed.is_ok() { String::new() } else { format!(" (delete the unused client {name})") };
             return Err(format!("the instance refuses the password grant{left}"));
         }
         (draft.entry, draft.secrets) = (entry, secrets);
         let mut notes = vec![format!("Registered the OAuth client \"{name}\" on the instance.")];
         let update = format!("oauth_entity_{sys_id}");
-        let target =
-            format!("/api/now/table/sys_update_xml?sysparm_limit=1&sysparm_fields=name&sysparm_query=name={update}");
+        let target = Route::from("/api/now/table/sys_update_xml?sysparm_limit=1&sysparm_fields=name")
+            .with("sysparm_query", &format!("name={update}"));
         if writer.get::<Vec<Row>>(target).await.is_ok_and(|rows| rows.iter().any(|row| row.value("name") == update)) {
             notes.push("Your current update set captured it. Take it out before you move that set.".into());
         }

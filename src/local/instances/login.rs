@@ -92,7 +92,7 @@ impl Login {
                 let pair = STANDARD.encode(format!("{}:{}", self.entry.user, secrets.password));
                 let header = authorization("Basic", &pair).map_err(Failure::not_run)?;
                 let tells = request.target.starts_with(TABLE_API);
-                let probe = Request::get(format!("{TABLE_API}sys_user?sysparm_fields=sys_id&sysparm_limit=1"));
+                let probe = Request::get("/api/now/table/sys_user?sysparm_fields=sys_id&sysparm_limit=1");
                 let first = if tells { request.clone() } else { Request { timeout: request.timeout, ..probe } };
                 let reply = self.send_with(&header, first).await;
                 let reply =

@@ -5,10 +5,12 @@ use std::path::Path;
 use bytes::Bytes;
 use serde_json::json;
 use servicenow::error::{Code, Error, Result};
+use servicenow::names::SysId;
 use servicenow::query::{Query, Term};
-use servicenow::read::{self, Locator, Row, escape};
+use servicenow::read::{self, Locator, Row};
 use servicenow::session::{Session, reply};
 use servicenow::text::{quoted, same};
+use servicenow::upstream::Route;
 use servicenow::upstream::{Reply, Request, Transfer};
 use servicenow::value::clock::Clock;
 
@@ -49,15 +51,16 @@ impl Attachment {
         if self.0.value("state") == "not_available" {
             return Err(Code::Refused.error("The instance's virus scan has blocked this file."));
         }
-        Ok(Request { accept: "*/*", ..Request::get(format!("{API}/{}/file", escape(self.0.sys_id()))) })
+        Ok(Request { accept: "*/*", ..Request::get(Route::from(API).join(SysId::new(self.0.sys_id())?).join("file")) })
     }
 }
 
 /// A record's attachments, newest first, and whether there are more than were read.
 pub async fn attachments(session: &Session, record: &Subject) -> Result<(Vec<Attachment>, bool)> {
     let query = Query::from(Term::eq("table_sys_id", &record.sys_id)).newest_first("sys_created_on");
-    let rows: Vec<Row> =
-        session.get(format!("{API}?sysparm_limit={MOST_LISTED}&sysparm_query={}", escape(&query.encode()?))).await?;
+    let rows: Vec<Row> = session
+        .get(Route::from(API).with_number("sysparm_limit", MOST_LISTED as u64).with("sysparm_query", &query.encode()?))
+        .await?;
     query.verify(&rows)?;
     let more = rows.len() == MOST_LISTED;
     Ok((rows.into_iter().map(Attachment).collect(), more))
@@ -69,7 +72,7 @@ pub async fn attachment(session: &Session, typed: &str, record: Option<&Subject>
         let Locator::SysId(id) = read::locator(session, typed)? else {
             return Err(Error::invalid("Give the attachment's sys_id, or its name and the record's number."));
         };
-        return session.get(format!("{API}/{id}")).await.map(Attachment);
+        return session.get(Route::from(API).join(SysId::new(&id)?)).await.map(Attachment);
     };
     let ((all, _), identity) = futures::try_join!(attachments(session, record), session.identity())?;
     let named: Vec<_> = all.iter().filter(|file| same(file.name(), typed) || same(file.0.sys_id(), typed)).collect();

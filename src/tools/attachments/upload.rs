@@ -11,9 +11,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use servicenow::digest::{Digest, sha256};
 use servicenow::error::{Code, Error, Result};
-use servicenow::read::{Row, escape};
+use servicenow::read::Row;
 use servicenow::session::Session;
 use servicenow::text::same;
+use servicenow::upstream::Route;
 use servicenow::upstream::{Body, Failure, Request};
 use servicenow::write::{Claim, Comparison, Earlier, REPEAT_WINDOW, Sender, Shortfall, Verdict, Write};
 
@@ -187,8 +188,11 @@ impl Write for Upload {
     }
 
     async fn send(&self, sender: &Sender) -> Result<Row, Failure> {
-        let (table, id, name) = (escape(&self.record.table), escape(&self.record.sys_id), escape(&self.name));
-        let target = format!("{API}/file?table_name={table}&table_sys_id={id}&file_name={name}");
+        let target = Route::from(API)
+            .join("file")
+            .with("table_name", &self.record.table)
+            .with("table_sys_id", &self.record.sys_id)
+            .with("file_name", &self.name);
         let mut request = Request::new(Method::POST, target);
         let content_type = self.content_type.clone();
         match &self.content {

@@ -87,7 +87,7 @@ pub async fn form(session: &Session, page: Option<&str>) -> Result<Form> {
     let fields =
         state["fields"].as_object().into_iter().flatten().map(|(name, field)| (name.clone(), FormField::of(field)));
     Ok(Form {
-        table: table_name(text("table"))?.into(),
+        table: table_name(text("table"))?.as_str().into(),
         sys_id: text("sysId").into(),
         is_new: state["isNewRecord"] == true,
         fields: fields.collect(),

@@ -2,9 +2,12 @@
 
 use serde_json::{Value, json};
 use servicenow::error::{Code, Error, Result};
-use servicenow::read::{self, Locator, escape};
+use servicenow::names::SysId;
+use servicenow::read::{self, Locator};
 use servicenow::session::Session;
 use servicenow::text::{CUT, brief, quoted, same};
+use servicenow::upstream::Route;
+use servicenow::upstream::escape;
 use servicenow::value::html;
 
 use super::form::Variable;
@@ -93,9 +96,9 @@ impl Item {
 /// The API applies its limit before it hides items, and gives no count. So a short list is the end only if the limit
 /// left room for every hidden item.
 pub async fn search_catalog(session: &Session, text: &str, wanted: usize) -> Result<Vec<Item>> {
-    let search = if text.is_empty() { String::new() } else { format!("&sysparm_text={}", escape(text)) };
     let first = async |limit: usize| {
-        let target = read::within_length(format!("{ITEMS}?sysparm_limit={limit}{search}"))?;
+        let target = Route::from(ITEMS).with_number("sysparm_limit", limit as u64);
+        let target = if text.is_empty() { target } else { target.with("sysparm_text", text) };
         Ok::<Vec<_>, Error>(session.get::<Vec<Value>>(target).await?.into_iter().map(Item).collect())
     };
     // Words match few items, but a whole catalog is too much to fetch for its first page.
@@ -134,7 +137,7 @@ pub async fn catalog_item(session: &Session, typed: &str) -> Result<Item> {
     };
     // A hidden or unknown item is a 400.
     session
-        .get(format!("{ITEMS}/{}", escape(&id)))
+        .get(Route::from(ITEMS).join(SysId::new(&id)?))
         .await
         .map(Item)
         .map_err(|error| if error.code == Code::InvalidParams { missing() } else { error })

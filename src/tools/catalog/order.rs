@@ -8,9 +8,12 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use servicenow::digest::Digest;
 use servicenow::error::{Code, Error, Result};
-use servicenow::read::{self, Named, Row, escape};
+use servicenow::names::SysId;
+use servicenow::read::{self, Named, Row};
 use servicenow::schema::Column;
 use servicenow::session::Session;
+use servicenow::upstream::Route;
+use servicenow::upstream::escape;
 use servicenow::upstream::{Failure, Request};
 use servicenow::value::{self, clock};
 use servicenow::write::{Claim, Comparison, Earlier, REPEAT_WINDOW, Sender, Shortfall, Verdict, Write};
@@ -301,7 +304,7 @@ impl Write for Order {
 
     async fn send(&self, sender: &Sender) -> Result<Row, Failure> {
         let action = if self.item.is_producer() { "submit_producer" } else { "order_now" };
-        let target = format!("{ITEMS}/{}/{action}", escape(self.item.sys_id()));
+        let target = Route::from(ITEMS).join(SysId::new(self.item.sys_id()).map_err(Failure::not_run)?).join(action);
         sender.submit(Request::new(Method::POST, target).json(&self.body)).await
     }
 

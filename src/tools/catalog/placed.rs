@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use servicenow::error::{Code, Result};
-use servicenow::query::{Op, Query, Term, field_name};
+use servicenow::names::field_name;
+use servicenow::query::{Op, Query, Term};
 use servicenow::read::{self, Row, Select};
 use servicenow::session::Session;
 use servicenow::write::REPEAT_WINDOW;

@@ -3,8 +3,10 @@
 use serde::Deserialize;
 use serde_json::Value;
 use servicenow::error::Result;
-use servicenow::read::{Row, escape};
+use servicenow::names::SysId;
+use servicenow::read::Row;
 use servicenow::session::Session;
+use servicenow::upstream::Route;
 
 const API: &str = "/api/sn_chg_rest/change";
 
@@ -19,17 +21,17 @@ pub struct Conflicts {
 }
 
 /// Where a change is created from a standard template.
-pub fn from_template(template: &str) -> String {
-    format!("{API}/standard/{}", escape(template))
+pub fn from_template(template: &str) -> Result<Route> {
+    Ok(Route::from(API).join("standard").join(SysId::new(template)?))
 }
 
 pub async fn conflicts(session: &Session, change: &str) -> Result<Conflicts> {
-    session.get(format!("{API}/{}/conflict", escape(change))).await
+    session.get(Route::from(API).join(SysId::new(change)?).join("conflict")).await
 }
 
 /// The states that a change's model lets it move to, each with the conditions that it does not yet meet.
 pub async fn next_states(session: &Session, change: &Row) -> Result<Vec<(String, Vec<String>)>> {
-    let reply: Value = session.get(format!("{API}/{}/nextstates", escape(change.sys_id()))).await?;
+    let reply: Value = session.get(Route::from(API).join(SysId::new(change.sys_id())?).join("nextstates")).await?;
     let items = |value: &'_ Value| value.as_array().cloned().unwrap_or_default();
     let transitions: Vec<_> = items(&reply["state_transitions"]).iter().flat_map(items).collect();
     let describe = |state: &Value| {

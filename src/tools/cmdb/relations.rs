@@ -3,10 +3,12 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 use servicenow::error::Result;
+use servicenow::names::SysId;
 use servicenow::names::table_name;
 use servicenow::query::{Query, Term};
-use servicenow::read::{self, Row, Select, escape};
+use servicenow::read::{self, Row, Select};
 use servicenow::session::Session;
+use servicenow::upstream::Route;
 
 use super::spread::halves;
 
@@ -63,12 +65,11 @@ struct Instance {
 
 /// Through the CMDB Instance API, or from the relation table where that API is closed.
 pub async fn neighbours(session: &Session, ci: &Ci, most: usize) -> Result<Neighbours> {
-    let target = format!(
-        "/api/now/cmdb/instance/{}/{}?sysparm_fields=sys_id&sysparm_relation_limit={}",
-        table_name(&ci.class)?,
-        escape(&ci.sys_id),
-        most + 1
-    );
+    let target = Route::from("/api/now/cmdb/instance")
+        .join(table_name(&ci.class)?)
+        .join(SysId::new(&ci.sys_id)?)
+        .with("sysparm_fields", "sys_id")
+        .with_number("sysparm_relation_limit", most as u64 + 1);
     let mut neighbours = Neighbours::default();
     let mut count = 0;
     let mut add = |row: &Row, is_parent: bool, other: &str| {

@@ -9,6 +9,7 @@ use servicenow::read::{self, Row, Select};
 use servicenow::script::Fixed;
 use servicenow::session::Session;
 use servicenow::text::brief;
+use servicenow::upstream::Route;
 use servicenow::write::job::{Job, Start, State, Work};
 use servicenow::write::{Comparison, Verdict};
 
@@ -31,8 +32,11 @@ pub struct TestRun;
 impl TestRun {
     /// `table` is [`TESTS`] or [`SUITES`]. A suite runs as a whole, so its child suites and its rules for aborting hold.
     pub async fn prepare(session: &Session, table: &str, id: &str, progress: Progress) -> Result<Start<Self>> {
-        let path = if table == SUITES { "testsuite/run?test_suite_sys_id" } else { "tests/run_test?test_sys_id" };
-        let start = Start::prepare(session, Self, format!("{path}={id}"), id, progress).await?;
+        let target = match table {
+            SUITES => Route::from("/api/sn_cicd/testsuite/run").with("test_suite_sys_id", id),
+            _ => Route::from("/api/sn_cicd/tests/run_test").with("test_sys_id", id),
+        };
+        let start = Start::prepare(session, Self, target, id, progress).await?;
         // Not every release has the route for one test.
         Ok(if table == TESTS { start.or_by_script(START, json!({"test": id})) } else { start })
     }

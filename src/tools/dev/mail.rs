@@ -3,7 +3,8 @@
 use futures::future::join_all;
 use serde_json::{Value, json};
 use servicenow::error::{Code, Result};
-use servicenow::query::{self, Query, Term, field_name};
+use servicenow::names::field_name;
+use servicenow::query::{self, Query, Term};
 use servicenow::read::{self, Row, Select};
 use servicenow::schema;
 use servicenow::session::Session;

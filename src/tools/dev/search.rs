@@ -8,6 +8,7 @@ use base64::Engine;
 use futures::StreamExt;
 use serde_json::{Value, json};
 use servicenow::error::{Code, Result};
+use servicenow::names::TableName;
 use servicenow::names::table_name;
 use servicenow::query::{Query, Term};
 use servicenow::read::{self, Row, Rows, Select};
@@ -150,8 +151,10 @@ async fn search_in_tab(session: &Session, search: &Search) -> Vec<Object> {
     let found = found.ok().and_then(Result::ok).unwrap_or_default();
     let each = |list: &Value| list.as_array().cloned().unwrap_or_default();
     let hit = |table: &str, hit: &Value| {
-        let table =
-            table_name(hit["sysClassName"].as_str().unwrap_or(table)).ok().filter(|it| *it != "sys_properties")?;
+        let table = table_name(hit["sysClassName"].as_str().unwrap_or(table))
+            .ok()
+            .map(TableName::as_str)
+            .filter(|it| *it != "sys_properties")?;
         let matches = each(&hit["matches"]);
         let lines =
             matches.iter().flat_map(|field| each(&field["lineMatches"]).into_iter().zip(std::iter::repeat(field)));

@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use servicenow::error::{Error, Result};
 use servicenow::query::{self, Query, Term};
-use servicenow::read::{self, escape};
+use servicenow::read::{self};
 use servicenow::session::Session;
+use servicenow::upstream::escape;
 use servicenow::{schema, value};
 
 use crate::tools::{Context, Tool};

@@ -67,7 +67,7 @@ async fn run(cx: Context, args: Args) -> Result<Step> {
             fields,
         },
         preview: object([
-            ("request", format!("{} {}", call.method, call.target()).into()),
+            ("request", format!("{} {}", call.method, call.target().as_str()).into()),
             ("body", call.body.clone().into()),
         ]),
         basis: Value::Null,

@@ -6,10 +6,10 @@ use serde_json::Value;
 use servicenow::error::{Code, Error, Result};
 use servicenow::names::{CREDENTIAL_TABLES, table_name};
 use servicenow::query::{self, Query};
-use servicenow::read::escape;
 use servicenow::schema::{self, Type};
 use servicenow::session::Session;
 use servicenow::text::quoted;
+use servicenow::upstream::Route;
 use servicenow::upstream::{Reply, Request};
 use servicenow::value::secrets;
 
@@ -95,7 +95,7 @@ impl RestCall {
     pub async fn check(mut self, session: &Session) -> Result<Self> {
         let route = self.route();
         let table = match &route[..] {
-            [now, api, table, ..] if now == "now" && api == "table" => table_name(table)?,
+            [now, api, table, ..] if now == "now" && api == "table" => table_name(table)?.as_str(),
             [now, api, ..] if now == "now" && api == "stats" => {
                 let why = "The Aggregate API also counts rows that you may not read. Use the tool aggregate.";
                 return Err(Code::Disabled.error(why));
@@ -166,12 +166,8 @@ impl RestCall {
             .map_or(Ok(()), |(field, _)| Err(secrets::not_writable(field)))
     }
 
-    /// Written anew from its parts, so that what is sent is what was checked.
-    pub fn target(&self) -> String {
-        let path: String = self.segments.iter().map(|segment| format!("/{}", escape(segment))).collect();
-        let query: Vec<_> =
-            self.parameters.iter().map(|(name, value)| format!("{}={}", escape(name), escape(value))).collect();
-        if query.is_empty() { path } else { format!("{path}?{}", query.join("&")) }
+    pub fn target(&self) -> Route {
+        Route::of_parts(&self.segments, &self.parameters)
     }
 
     /// Whether values are sent or echoed in the user's own format, and not as they are stored.

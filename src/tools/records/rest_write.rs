@@ -88,7 +88,7 @@ impl Write for RestWrite {
 
     fn claim(&self) -> Claim {
         let body = self.call.body.as_ref().map(Value::to_string).unwrap_or_default();
-        let content = Digest::of([self.call.method.as_str(), &self.call.target(), &body]);
+        let content = Digest::of([self.call.method.as_str(), self.call.target().as_str(), &body]);
         Claim { content: Some(content), record: self.table.as_ref().and_then(|(_, record)| record.clone()) }
     }
 

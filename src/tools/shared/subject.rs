@@ -37,7 +37,7 @@ pub fn list_url(session: &Session, select: &Select) -> Result<String> {
         "{}/{}_list.do?sysparm_query={}",
         session.instance().for_people(),
         select.table,
-        servicenow::read::escape(&select.query.encode()?)
+        servicenow::upstream::escape(&select.query.encode()?)
     ))
 }
 

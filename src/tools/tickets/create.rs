@@ -77,7 +77,7 @@ async fn change(session: &Session, mut given: Given, template: Option<&str>) -> 
         .await
         .map_err(|error| error.about("template"))?;
     given.set("type", Some("standard"));
-    given.route = Some(api::from_template(template.sys_id()));
+    given.route = Some(api::from_template(template.sys_id())?);
     let mut plan = insert_plan(session, CHANGE.table, given, CHANGE.written()).await?;
     plan.preview.insert("template".into(), template.name().into());
     Ok(plan)

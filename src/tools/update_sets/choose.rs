@@ -6,6 +6,7 @@ use servicenow::error::Result;
 use servicenow::query::{Query, Term};
 use servicenow::read::{self, Row, Select};
 use servicenow::session::Session;
+use servicenow::upstream::Route;
 use servicenow::upstream::{Failure, Request};
 use servicenow::write::{Claim, Comparison, Earlier, Sender, Shortfall, Verdict, Write, table_request};
 
@@ -85,6 +86,6 @@ impl Write for Choose {
     }
 }
 
-fn pick(picker: &str, choice: Value) -> Request {
-    Request::new(Method::PUT, format!("/api/now/ui/concoursepicker/{picker}")).json(&choice)
+fn pick(picker: &'static str, choice: Value) -> Request {
+    Request::new(Method::PUT, Route::from("/api/now/ui/concoursepicker").join(picker)).json(&choice)
 }

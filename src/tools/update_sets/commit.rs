@@ -1,10 +1,12 @@
 //! The jobs that an update set goes through: preview, commit and back-out.
 
 use servicenow::error::{Code, Result};
+use servicenow::names::SysId;
 use servicenow::query::Term;
 use servicenow::read::{self, Row, Select};
 use servicenow::session::Session;
 use servicenow::text::brief;
+use servicenow::upstream::Route;
 use servicenow::write::job::{Job, Start, State, Work};
 use servicenow::write::{self, Comparison, Outcome, Shortfall, Steps, Verdict, Writer};
 
@@ -107,16 +109,17 @@ pub enum SetJob {
 
 impl SetJob {
     pub async fn prepare(self, session: &Session, progress: &Progress) -> Result<Start<Self>> {
-        let (path, set) = match &self {
-            Self::Preview(set) => (format!("update_set/preview/{set}"), set.clone()),
-            Self::Commit(set) => (format!("update_set/commit/{set}"), set.clone()),
+        let api = Route::from("/api/sn_cicd/update_set");
+        let (target, set) = match &self {
+            Self::Preview(set) => (api.join("preview").join(SysId::new(set)?), set.clone()),
+            Self::Commit(set) => (api.join("commit").join(SysId::new(set)?), set.clone()),
             // Left to its default, this would also roll back the installation of applications.
             Self::BackOut(set) => {
-                (format!("update_set/back_out?update_set_id={set}&rollback_installs=false"), set.clone())
+                (api.join("back_out").with("update_set_id", set).with("rollback_installs", "false"), set.clone())
             }
             Self::Earlier => return Err(Code::Internal.error("An earlier job is not started again.")),
         };
-        Start::prepare(session, self, path, &set, progress.clone()).await
+        Start::prepare(session, self, target, &set, progress.clone()).await
     }
 
     async fn run(self, writer: &Writer, progress: &Progress) -> Result<Outcome<State<Standing>>> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use async_trait::async_trait;
 
 use crate::error::Result;
-use crate::query::field_name;
+use crate::names::field_name;
 use crate::query::{Clause, Term};
 use crate::read::Cell;
 use crate::schema;
