@@ -268,7 +268,7 @@ fn rest_path(text: &str) {
     let Ok(call) = RestCall::new(&session, Method::GET, text, None).and_then(|call| wait(call.check(&session))) else {
         return;
     };
-    let target = call.target();
+    let target = String::from(call.target());
     let url = url::Url::parse(&format!("https://example.test{target}")).unwrap();
     assert_eq!((url.host_str(), Some(url.path())), (Some("example.test"), target.split('?').next()));
     let path = format!("{}/", url.path().to_lowercase());

@@ -123,7 +123,7 @@ fn any_of(term: &Term, column: &Column, ids: Vec<String>) -> Result<Clause> {
 /// A name may have a comma or an "and" of its own, so the whole is tried first.
 async fn several(session: &Session, target: &str, column: &Column, term: Term) -> Result<Clause> {
     let typed = term.values.concat();
-    match read::find_named(session, target, column, &typed).await {
+    match read::find_named(session, target, column, &typed, read::Among::All).await {
         Ok(whole) => any_of(&term, column, vec![whole.sys_id]),
         Err(error) if error.code == Code::NotFound => {
             let joint = JOINTS.into_iter().find(|joint| typed.contains(joint)).unwrap_or(",");
