@@ -4,23 +4,23 @@
 //! [`present`] makes its result. No module imports from an earlier one.
 
 pub mod app;
-pub mod auth;
+mod auth;
 pub mod bearer;
 pub mod cli;
 pub mod config;
 pub mod dispatch;
-pub mod doctor;
+mod doctor;
 pub mod gates;
-pub mod http;
+mod http;
 #[cfg(feature = "local")]
 pub mod local;
-pub mod mcp;
+mod mcp;
 mod oauth;
 mod page;
 pub mod present;
-pub mod relay;
+mod relay;
 pub mod seal;
-pub mod telemetry;
+mod telemetry;
 pub mod tools;
 
 /// A JSON object that keeps its keys in the order given.

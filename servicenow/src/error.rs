@@ -46,7 +46,8 @@ codes! {
     UnknownTool = "E_UNKNOWN_TOOL",
     /// A person was asked, and the answer comes with a repeat of the call.
     ApprovalPending = "E_APPROVAL_PENDING",
-    /// An editor holds the write until the user lets it go. The write driver reports that as `pending`, not as a failure.
+    /// An editor holds the write until the user lets it go. The write driver reports that as `pending`, not as a
+    /// failure.
     Staged = "E_STAGED",
     Internal = "E_INTERNAL",
 }

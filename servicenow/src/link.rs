@@ -55,7 +55,7 @@ impl Link {
     }
 
     /// A path with its parameters, or the parameters alone after a `?`.
-    pub fn of_page(target: &str) -> Self {
+    pub(crate) fn of_page(target: &str) -> Self {
         let (target, fragment) = target.split_once('#').unwrap_or((target, ""));
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let parameters = url::form_urlencoded::parse(query.replace("&amp;", "&").as_bytes()).into_owned().collect();
@@ -79,7 +79,7 @@ impl Link {
     }
 
     /// A clone has the same sys_ids, so a link to another instance would quietly lead to the wrong record.
-    pub fn require_instance(&self, instance: &InstanceUrl, instead: &str) -> Result<()> {
+    pub(crate) fn require_instance(&self, instance: &InstanceUrl, instead: &str) -> Result<()> {
         match &self.authority {
             Some(authority) if !instance.has_authority(authority) => {
                 Err(Error::invalid(format!("That link is not to {}. {instead}", instance.for_people())))
@@ -97,7 +97,7 @@ impl Link {
     }
 
     /// The table whose list this is, if it is a list whose whole filter is in the link.
-    pub fn listed_table(&self) -> Option<&str> {
+    pub(crate) fn listed_table(&self) -> Option<&str> {
         let page = self.segments.last().map_or("", String::as_str);
         let in_api = ["table", "stats"].into_iter().find_map(|api| self.after(api)).filter(|table| *table == page);
         let in_portal = self.parameter("table").or(self.parameter("t")).filter(|_| self.parameter("sys_id").is_none());
@@ -123,7 +123,7 @@ impl Link {
     }
 
     /// The sys_ids or numbers with which the link names a record of its own, outside any filter.
-    pub fn record_keys(&self) -> Vec<&str> {
+    pub(crate) fn record_keys(&self) -> Vec<&str> {
         // A sys_id decides, even beside a number.
         let named = |key: &&str| -> Vec<&str> {
             let given = self.parameters.iter().filter(|(name, value)| name == key && !value.is_empty());

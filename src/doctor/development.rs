@@ -16,7 +16,8 @@ use crate::tools::dev::search::unpack;
 const COLUMNS: &[(Toolset, &str, &str)] = &[
     (Dev, "syslog", "level source message"),
     (Dev, "sys_update_version", "name record_name type action application source payload sys_recorded_at"),
-    (Dev, "sys_security_acl", "name type operation active decision_type applies_to condition script security_attribute admin_overrides"),
+    (Dev, "sys_security_acl", "name type operation active decision_type applies_to condition script \
+        security_attribute admin_overrides"),
     (Dev, "sys_security_acl_role", "sys_security_acl sys_user_role"),
     (Dev, "sys_hub_action_instance_v2", "flow values"),
     (Dev, "sys_hub_trigger_instance_v2", "flow trigger_inputs"),
@@ -27,7 +28,8 @@ const COLUMNS: &[(Toolset, &str, &str)] = &[
     (Dev, "sys_email", "instance type subject recipients error_string"),
     (Dev, "sys_email_log", "email notification"),
     (Dev, "syslog_email", "email message"),
-    (Dev, "sysevent_email_action", "collection generation_type event_name action_insert condition advanced_condition recipient_fields send_self"),
+    (Dev, "sysevent_email_action", "collection generation_type event_name action_insert condition advanced_condition \
+        recipient_fields send_self"),
     (Dev, "sys_atf_test_result", "test parent status output execution_tracker root_tracker_id"),
     (Dev, "sys_atf_test_result_step", "test_result order step status summary"),
     (Dev, "sys_execution_tracker", "source state"),

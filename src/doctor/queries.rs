@@ -159,7 +159,8 @@ async fn titled(p: &Probe) -> Result<Row> {
     found.ok_or_else(|| untested("it needs an incident with a short description"))
 }
 
-/// The commonest long word of the sample's titles, and an incident that has it. Short words may be left out of an index.
+/// The commonest long word of the sample's titles, and an incident that has it. Short words may be left out of an
+/// index.
 async fn searchable(p: &Probe) -> Result<(Row, String)> {
     let rows = p.sample().await?;
     let long = |word: &&str| word.len() > 6 && word.chars().all(char::is_alphabetic);

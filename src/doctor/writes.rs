@@ -1,4 +1,5 @@
-//! How we assume that writes behave. These run in order, only when asked for, on one incident that they make and cancel.
+//! How we assume that writes behave. These run in order, only when asked for, on one incident that they make and
+//! cancel.
 
 use http::Method;
 use serde_json::{Value, json};

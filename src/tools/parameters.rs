@@ -14,7 +14,8 @@ pub enum Kind {
     Text,
     /// Text that must be one of these.
     OneOf(Vec<String>),
-    /// A JSON document, published as text. Mark the field `#[schemars(extend("contentMediaType" = "application/json"))]`.
+    /// A JSON document, published as text. Mark the field `#[schemars(extend("contentMediaType" =
+    /// "application/json"))]`.
     Json,
     Integer {
         minimum: Option<i64>,

@@ -41,7 +41,7 @@ pub enum Op {
 }
 
 impl Op {
-    pub fn is_equality(self) -> bool {
+    pub(crate) fn is_equality(self) -> bool {
         matches!(self, Self::Eq | Self::Ne | Self::In | Self::NotIn)
     }
 
@@ -173,7 +173,7 @@ impl Term {
         ids.filter_map(|id| Some((self.target.as_deref()?, id.as_str())))
     }
 
-    pub fn is_search(&self) -> bool {
+    pub(crate) fn is_search(&self) -> bool {
         self.field == ALL_WORDS || self.field == BEST_WORDS
     }
 
@@ -330,7 +330,7 @@ impl Query {
     }
 
     /// Ends the order with sys_id, without which rows with equal keys change places between pages.
-    pub fn with_stable_order(mut self) -> Self {
+    pub(crate) fn with_stable_order(mut self) -> Self {
         match self.order.iter().position(|sort| sort.field == "sys_id") {
             Some(last) => self.order.truncate(last + 1),
             None => return self.oldest_first("sys_id"),
@@ -339,7 +339,7 @@ impl Query {
     }
 
     /// A query that needs the same rights and matches every row. Text searches are left out.
-    pub fn made_always_true(&self) -> Self {
+    pub(crate) fn made_always_true(&self) -> Self {
         let always = |query: Self, term: &Term| {
             let term = Term { from_caller: false, ..term.clone() };
             query.and_any([term.clone(), Term::empty(&term.field), Term::not_empty(&term.field)])

@@ -107,7 +107,7 @@ pub struct Choice {
 
 impl Choice {
     /// For a choice whose label alone would not identify it.
-    pub fn in_full(&self) -> String {
+    pub(crate) fn in_full(&self) -> String {
         format!("{} ({})", self.label, self.value)
     }
 }
@@ -149,7 +149,7 @@ pub struct Schema {
 
 impl Schema {
     /// The instance's own route for schemas can report every default as empty.
-    pub fn states_defaults(&self) -> bool {
+    pub(crate) fn states_defaults(&self) -> bool {
         self.columns.values().any(|column| !column.default.is_empty())
     }
 
@@ -219,7 +219,7 @@ impl Column {
     }
 
     /// The choices whose label is also another's label or value.
-    pub fn confusable_choices(&self) -> Vec<Choice> {
+    pub(crate) fn confusable_choices(&self) -> Vec<Choice> {
         let mut meanings: HashMap<&str, usize> = HashMap::with_capacity(self.choices.len() * 2);
         for choice in &self.choices {
             *meanings.entry(&choice.label).or_default() += 1;

@@ -68,7 +68,7 @@ impl Route {
         self.append(format_args!("{name}={number}"))
     }
 
-    pub fn with_fields(self, name: &str, fields: &[FieldName<'_>]) -> Self {
+    pub(crate) fn with_fields(self, name: &str, fields: &[FieldName<'_>]) -> Self {
         self.with(name, &fields.iter().map(|field| field.as_str()).collect::<Vec<_>>().join(","))
     }
 

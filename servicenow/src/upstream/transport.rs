@@ -16,7 +16,7 @@ use super::{Cookies, Failure, InstanceUrl, Reply, Request, Transfer};
 use crate::error::{Code, Error};
 
 /// Counted after decompression.
-pub const MAX_REPLY_BYTES: usize = 32 << 20;
+pub(crate) const MAX_REPLY_BYTES: usize = 32 << 20;
 /// In bytes a second. A file gets as much extra time as it would take at this rate.
 const SLOWEST_TRANSFER: u64 = 50_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

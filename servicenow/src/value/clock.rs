@@ -77,7 +77,7 @@ impl Clock {
     }
 
     /// This clock, corrected by every time that `row` has both as stored and as displayed.
-    pub fn informed_by(&self, row: &Row) -> Self {
+    pub(crate) fn informed_by(&self, row: &Row) -> Self {
         let mut clock = self.clone();
         let pairs =
             row.cells().filter(|(name, _)| name.ends_with("_on") || name.ends_with("_at") || name.ends_with("_time"));
@@ -164,7 +164,7 @@ pub fn to_stored(at: Timestamp) -> String {
 }
 
 /// Whether `shown` is a date and time in any format that a user can choose.
-pub fn looks_displayed(shown: &str) -> bool {
+pub(crate) fn looks_displayed(shown: &str) -> bool {
     [Order::Ymd, Order::Dmy, Order::Mdy].iter().any(|order| displayed(shown, *order).is_some())
 }
 

@@ -4,7 +4,8 @@
 
 use html5gum::{DefaultEmitter, Token, Tokenizer};
 
-pub use super::markdown::{EMBEDDED, from_markdown, to_markdown};
+pub use super::markdown::to_markdown;
+pub(crate) use super::markdown::{EMBEDDED, from_markdown};
 
 /// These do not end a word.
 const INLINE: [&[u8]; 12] = [b"a", b"b", b"i", b"u", b"em", b"strong", b"span", b"font", b"sub", b"sup", b"code", b"s"];
@@ -56,7 +57,7 @@ pub fn to_text(html: &str) -> String {
 
 /// Whether two documents have the same words and the same elements with the same attributes. The instance tidies HTML
 /// as it stores it: it closes and adds structural tags, and respells quotes, entities and blanks.
-pub fn is_same_when_tidied(a: &str, b: &str) -> bool {
+pub(crate) fn is_same_when_tidied(a: &str, b: &str) -> bool {
     essence(a) == essence(b)
 }
 

@@ -27,8 +27,8 @@ const VOID: [&str; 14] =
     ["area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"];
 const KEPT_ATTRIBUTES: [&str; 4] = ["href", "src", "alt", "start"];
 
-/// Markdown needs no escape for these before a letter, as in `max_connections` and `C:\Temp`, and people copy such words.
-/// Each passes through the converter as a character that Unicode keeps for a program's own use.
+/// Markdown needs no escape for these before a letter, as in `max_connections` and `C:\Temp`, and people copy such
+/// words. Each passes through the converter as a character that Unicode keeps for a program's own use.
 const STAND_INS: [(char, char); 2] = [('_', '\u{fdd0}'), ('\\', '\u{fdd1}')];
 
 static CONVERTER: LazyLock<HtmlToMarkdown> = LazyLock::new(|| {

@@ -185,7 +185,12 @@ impl Bridge {
             let host = elsewhere.unwrap_or(self.options.permissions.modes(gate).1);
             let instance = gate.mode_at(&tab, &site.origin);
             let effective = instance.map_or(host, |instance| instance.min(host));
-            json!({"gate": gate.name(), "host": host, "instance": instance.map_or("not published", Gate::name), "effective": effective})
+            json!({
+                "gate": gate.name(),
+                "host": host,
+                "instance": instance.map_or("not published", Gate::name),
+                "effective": effective,
+            })
         });
         let host = match &link {
             Link::Hosting(_) => "standalone",

@@ -43,7 +43,8 @@ impl Bridged {
         Ok(Reply { total_count, ..reply(status as u16, result["data"].take()) })
     }
 
-    /// Another program's host applies its record gates, stages writes and records artifacts only for its record commands.
+    /// Another program's host applies its record gates, stages writes and records artifacts only for its record
+    /// commands.
     async fn as_record_command<'a>(&self, params: &'a Value) -> Option<(TableWrite<'a>, Order)> {
         let write = TableWrite::of(params).filter(|write| !write.query.contains("sysparm_input_display_value=true"))?;
         let Ok(Link::Attached(host)) = self.bridge.link().await else { return None };

@@ -32,7 +32,8 @@ struct Args {
 }
 
 pub fn assess_change_risk() -> Tool {
-    let text = "For a planned change: overlapping changes on the same or dependent CIs, the instance's conflicts, affected \
+    let text = "For a planned change: overlapping changes on the same or dependent CIs, the instance's conflicts, \
+        affected \
         services, and how earlier changes there ended.";
     Tool::read("assess_change_risk", text, run)
 }

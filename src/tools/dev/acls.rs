@@ -140,7 +140,13 @@ impl Inquiry {
 
         let ids: Vec<_> = rows.iter().map(Row::sys_id).collect();
         let id = self.record.as_ref().map_or("", |record| &record.sys_id);
-        let arguments = json!({"user": self.user.sys_id(), "table": self.table, "id": id, "fields": schema.columns.keys().collect::<Vec<_>>(), "acls": ids});
+        let arguments = json!({
+            "user": self.user.sys_id(),
+            "table": self.table,
+            "id": id,
+            "fields": schema.columns.keys().collect::<Vec<_>>(),
+            "acls": ids,
+        });
         let links = Select::new("sys_security_acl_role", Query::default(), ["sys_user_role"]);
         let (reply, links) = futures::join!(
             script::read_by_script::<Reply>(session, SCRIPT, &arguments),
@@ -238,7 +244,14 @@ fn explain(session: &Session, acls: &[Acl], operation: &str, names: &[String], r
         if let (Some("blocks"), Some(failure)) = (effect, &failure) {
             reasons.push(format!("ACL {} ({}): {failure}", row.value("name"), row.sys_id()));
         }
-        let results = acl.parts.map(|parts| lean(json!({"admin_overrides": parts.overridden.then_some(true), "roles": parts.roles, "condition": parts.condition, "script": parts.script})));
+        let results = acl.parts.map(|parts| {
+            lean(json!({
+                "admin_overrides": parts.overridden.then_some(true),
+                "roles": parts.roles,
+                "condition": parts.condition,
+                "script": parts.script,
+            }))
+        });
         let rule = lean(json!({
             "name": row.value("name"),
             "operation": operation,
@@ -282,8 +295,15 @@ impl Verdict {
             _ => {}
         }
         match (self.allows(operation, field), reasons.is_empty()) {
-            (true, false) => *reasons = vec!["The platform allows it, although these ACLs seem to deny it. Trust the platform.".into()],
-            (false, true) => reasons.push("The platform denies it, and these ACLs do not show why. Look for a security attribute, data filter or scope rule.".into()),
+            (true, false) => {
+                *reasons =
+                    vec!["The platform allows it, although these ACLs seem to deny it. Trust the platform.".into()]
+            }
+            (false, true) => reasons.push(
+                "The platform denies it, and these ACLs do not show why. Look for a security attribute, data filter \
+                 or scope rule."
+                    .into(),
+            ),
             _ => {}
         }
     }

@@ -30,7 +30,8 @@ const FEW_TESTS: usize = 5;
 pub struct TestRun;
 
 impl TestRun {
-    /// `table` is [`TESTS`] or [`SUITES`]. A suite runs as a whole, so its child suites and its rules for aborting hold.
+    /// `table` is [`TESTS`] or [`SUITES`]. A suite runs as a whole, so its child suites and its rules for aborting
+    /// hold.
     pub async fn prepare(session: &Session, table: &str, id: &str, progress: Progress) -> Result<Start<Self>> {
         let target = match table {
             SUITES => Route::from("/api/sn_cicd/testsuite/run").with("test_suite_sys_id", id),
@@ -102,11 +103,22 @@ async fn test_results(session: &Session, job: &Job) -> Result<Option<Object>> {
     }
     let describe = |test: &Row| {
         let own = steps.iter().filter(|step| step.value("test_result") == test.sys_id());
-        let own = own.map(|step| lean(json!({"order": step.value("order"), "step": step.label("step"), "status": step.value("status"), "summary": brief(step.value("summary"), 600)})));
+        let own = own.map(|step| {
+            lean(json!({
+                "order": step.value("order"),
+                "step": step.label("step"),
+                "status": step.value("status"),
+                "summary": brief(step.value("summary"), 600),
+            }))
+        });
         let url = session.instance().record(RESULTS, test.sys_id());
-        lean(
-            json!({"test": test.label("test"), "status": test.value("status"), "output": brief(test.value("output"), 600), "steps": own.collect::<Vec<_>>(), "url": url}),
-        )
+        lean(json!({
+            "test": test.label("test"),
+            "status": test.value("status"),
+            "output": brief(test.value("output"), 600),
+            "steps": own.collect::<Vec<_>>(),
+            "url": url,
+        }))
     };
     let mut counts = BTreeMap::new();
     tests.iter().for_each(|test| *counts.entry(test.value("status")).or_insert(0) += 1);

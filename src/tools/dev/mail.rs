@@ -189,12 +189,19 @@ impl Trail<'_> {
         };
         if let Some(mail) = self.mails.iter().find(made) {
             let (to, error) = (mail.value("recipients"), mail.value("error_string"));
-            return Some(match mail.value("type") {
-                "sent" => format!("sent to {to}"),
-                "send-ready" => format!("a mail to {to} is waiting in the outbox"),
-                "send-ignored" => format!("a mail was made but ignored, as happens beside a heavier notification or with no recipient. {error}"),
-                status => format!("a mail to {to} is {status}. {error}"),
-            }.trim_end().into());
+            return Some(
+                match mail.value("type") {
+                    "sent" => format!("sent to {to}"),
+                    "send-ready" => format!("a mail to {to} is waiting in the outbox"),
+                    "send-ignored" => format!(
+                        "a mail was made but ignored, as happens beside a heavier notification or with no recipient. \
+                         {error}"
+                    ),
+                    status => format!("a mail to {to} is {status}. {error}"),
+                }
+                .trim_end()
+                .into(),
+            );
         }
         let reason = match (rule.value("generation_type"), self.trigger(rule, traced).map(|event| event.value("state")))
         {
@@ -262,9 +269,15 @@ impl Trail<'_> {
             match () {
                 () if people.is_empty() && !by_address => "not sent: it has no recipients for this record".into(),
                 () if excluded.len() == people.len() && !by_address => format!("not sent: {}", excluded.join("; ")),
-                () if !replayable => format!("not sent; its condition {condition} is about a change, and cannot be checked afterwards"),
-                () if !rule.value("advanced_condition").trim().is_empty() => "not sent; all is in order but for its advanced condition, a script that was not run here".into(),
-                () => "no mail was found, and nothing stands in its way now. The record, notification or recipients may have changed since".into(),
+                () if !replayable => {
+                    format!("not sent; its condition {condition} is about a change, and cannot be checked afterwards")
+                }
+                () if !rule.value("advanced_condition").trim().is_empty() => "not sent; all is in order but for its \
+                    advanced condition, a script that was not run here"
+                    .into(),
+                () => "no mail was found, and nothing stands in its way now. The record, notification or recipients \
+                    may have changed since"
+                    .into(),
             }
         };
         Ok(traced.iter().map(outcome).collect())

@@ -28,20 +28,23 @@ pub fn tools() -> Vec<Tool> {
             "search_scripts",
             "Find text in scripts and conditions across tables, with the matching lines.",
             code::search_scripts,
-        ).paged(),
+        )
+        .paged(),
         Tool::read(
             "where_used",
             "Find the uses of a table, field or script in code, conditions, forms, ACLs and flows, before renaming or \
              removing it. sources says how fully each table was searched; possible lists the same word in code about \
              other tables.",
             code::where_used,
-        ).paged(),
+        )
+        .paged(),
         Tool::read("get_logs", "Read the system log, newest first.", history::get_logs).paged(),
         Tool::read(
             "change_history",
             "List changes to code and configuration, newest first, each with its diff and update set.",
             history::change_history,
-        ).paged(),
+        )
+        .paged(),
         Tool::write(
             "check_access",
             "Why a user can or cannot read, write, create or delete a record or its fields: the platform's verdict, \
@@ -52,12 +55,15 @@ pub fn tools() -> Vec<Tool> {
         ),
         Tool::read(
             "flow_executions",
-            "List flow runs for a record or a flow, newest first, with what each waits for or failed on, its logs and approvals.",
+            "List flow runs for a record or a flow, newest first, with what each waits for or failed on, its logs and \
+             approvals.",
             traces::flow_executions,
-        ).paged(),
+        )
+        .paged(),
         Tool::read(
             "email_trace",
-            "Why mail was or was not sent for a record and its approvals: events, mails, and each notification's outcome.",
+            "Why mail was or was not sent for a record and its approvals: events, mails, and each notification's \
+             outcome.",
             traces::email_trace,
         ),
         Tool::write(

@@ -164,7 +164,13 @@ async fn search_in_tab(session: &Session, search: &Search) -> Vec<Object> {
         };
         let lines: Vec<_> = lines.filter_map(shown).take(LINES_PER_RECORD).collect();
         let (inactive, url) = (hit["active"] == false, session.instance().record(table, hit["sysId"].as_str()?));
-        let record = json!({"table": table, "name": hit["name"], "active": inactive.then_some(false), "lines": lines, "url": url});
+        let record = json!({
+            "table": table,
+            "name": hit["name"],
+            "active": inactive.then_some(false),
+            "lines": lines,
+            "url": url,
+        });
         (!(lines.is_empty() || inactive && search.active_only)).then(|| lean(record))
     };
     let of_table = |result: Value| -> Vec<_> {

@@ -104,7 +104,8 @@ pub fn create_artifact() -> Tool {
         plan.classes.push(Class::Code);
         Ok(plan)
     }
-    let text = "Create a script include, business rule or other application file in a scope. The preview shows the update set.";
+    let text = "Create a script include, business rule or other application file in a scope. The preview shows the \
+        update set.";
     Tool::write("create_artifact", text, Effect::Add(&[Class::Code]), plan)
 }
 

@@ -44,7 +44,8 @@ struct Args {
 }
 
 pub fn create_ticket() -> Tool {
-    let text = "Create a problem, linked to its incidents, or a change, also from a standard template. Previews until confirm is true.";
+    let text = "Create a problem, linked to its incidents, or a change, also from a standard template. Previews until \
+        confirm is true.";
     Tool::write("create_ticket", text, Effect::Add(&[Class::Write]), plan).about(&["problem", "change_request"])
 }
 

@@ -149,7 +149,12 @@ impl Copy {
         };
         let warning =
             "Business rules and notifications run on the target. Attachments and related records are not copied.";
-        let shown = json!({"create": listed(false), "update": listed(true), "unchanged": self.unchanged, "warning": (!self.records.is_empty()).then_some(warning)});
+        let shown = json!({
+            "create": listed(false),
+            "update": listed(true),
+            "unchanged": self.unchanged,
+            "warning": (!self.records.is_empty()).then_some(warning),
+        });
         lean(self.gaps.clone().close(lean(shown)))
     }
 

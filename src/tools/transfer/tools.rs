@@ -17,11 +17,17 @@ use crate::tools::{Action, Class, Context, Effect, Plan, Target, Tool};
 
 pub fn tools() -> Vec<Tool> {
     vec![
-        Tool::read("compare_records", "Compare a table's records on this instance and another, by sys_id and field by field.", compare_records).paged()
-            .between_instances(),
+        Tool::read(
+            "compare_records",
+            "Compare a table's records on this instance and another, by sys_id and field by field.",
+            compare_records,
+        )
+        .paged()
+        .between_instances(),
         Tool::write(
             "copy_records",
-            "Copy up to 200 records from source to this instance, keeping their sys_ids. Confirming needs the preview_id.",
+            "Copy up to 200 records from source to this instance, keeping their sys_ids. Confirming needs the \
+             preview_id.",
             Effect::Change(&[Class::Deploy]),
             copy_records,
         )

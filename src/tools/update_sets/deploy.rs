@@ -46,9 +46,10 @@ pub async fn migrate_update_set(cx: Context, args: MigrateArgs) -> Result<Step> 
     let export =
         Export::read(&cx.other(&args.source).await?, &args.name).await.map_err(|error| error.about(&args.source))?;
     let (earlier, commit, report) = (export.on(&cx).await?, args.commit.unwrap_or(false), cx.reporter());
-    let mut preview = lean(
-        json!({"source": args.source, "then": if commit { "preview, and commit if there are no problems" } else { "preview" }}),
-    );
+    let mut preview = lean(json!({
+        "source": args.source,
+        "then": if commit { "preview, and commit if there are no problems" } else { "preview" },
+    }));
     preview.extend(summary(&export.sets, &export.changes));
     if let Some(earlier) = earlier.as_ref().filter(|earlier| !earlier.is_committed()) {
         preview.insert("already_imported".into(), earlier.base().value("state").into());

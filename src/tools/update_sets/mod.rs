@@ -45,13 +45,15 @@ pub fn tools() -> Vec<Tool> {
         .between_instances(),
         Tool::write(
             "resolve_preview_problems",
-            "Decide a retrieved update set's preview problems by id. Ask the user about each: accepting a collision overwrites the local change.",
+            "Decide a retrieved update set's preview problems by id. Ask the user about each: accepting a collision \
+             overwrites the local change.",
             CODE,
             deploy::resolve_preview_problems,
         ),
         Tool::write(
             "commit_update_set",
-            "Commit a retrieved update set or batch. Refused while it has open problems. Confirming needs the preview_id.",
+            "Commit a retrieved update set or batch. Refused while it has open problems. Confirming needs the \
+             preview_id.",
             DEPLOY,
             deploy::commit_update_set,
         ),

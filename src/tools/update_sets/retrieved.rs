@@ -100,7 +100,14 @@ impl Retrieved {
     }
 
     fn describe(&self, problems: &[&Row]) -> Vec<Value> {
-        let describe = |problem: &&Row| json!({"id": problem.sys_id(), "type": problem.value("type"), "change": self.change_of(problem), "description": brief(problem.value("description"), 300)});
+        let describe = |problem: &&Row| {
+            json!({
+                "id": problem.sys_id(),
+                "type": problem.value("type"),
+                "change": self.change_of(problem),
+                "description": brief(problem.value("description"), 300),
+            })
+        };
         problems.iter().take(MOST_PROBLEMS_SHOWN).map(describe).collect()
     }
 

@@ -55,7 +55,11 @@ pub async fn list_update_sets(cx: Context, args: ListArgs) -> Result<Page> {
     let mut page = Page::of_rows("records", found, records);
     if let Some(current) = gaps.part("current", current)? {
         let set = current.update_set.as_ref();
-        let shown = json!({"name": set.map_or("Default", |set| set.value("name")), "sys_id": set.map(Row::sys_id), "application": current.application.label});
+        let shown = json!({
+            "name": set.map_or("Default", |set| set.value("name")),
+            "sys_id": set.map(Row::sys_id),
+            "application": current.application.label,
+        });
         page = page.followed_by(lean(json!({"current": lean(shown)})));
     }
     Ok(page.missing(gaps))
@@ -84,7 +88,11 @@ pub async fn get_update_set_changes(cx: Context, args: ChangesArgs) -> Result<Pa
         let result = lean(json!({"update_set": sets[0].value("name"), "children": children}));
         (LOCAL, "update_set", sets, result)
     };
-    result.extend(lean(json!({"state": sets[0].value("state"), "application": sets[0].label("application"), "url": cx.instance().record(table, sets[0].sys_id())})));
+    result.extend(lean(json!({
+        "state": sets[0].value("state"),
+        "application": sets[0].label("application"),
+        "url": cx.instance().record(table, sets[0].sys_id()),
+    })));
 
     let shown = ["type", "target_name", "action", "table", "name", "sys_updated_by", "sys_updated_on", field];
     let layout = Layout::standard(CHANGES, &shown[..shown.len() - usize::from(sets.len() == 1)]);

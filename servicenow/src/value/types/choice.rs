@@ -1,5 +1,5 @@
-//! A value from a list. The list has only the choices that are offered today, while old records hold retired ones, which
-//! can be filtered by and not written.
+//! A value from a list. The list has only the choices that are offered today, while old records hold retired ones,
+//! which can be filtered by and not written.
 
 use std::borrow::Cow;
 

@@ -1,5 +1,5 @@
-//! Several records, choices or words in one field. A write replaces the whole value, so a caller adds with `+name`, removes
-//! with `-name`, and cannot drop a member by leaving it out.
+//! Several records, choices or words in one field. A write replaces the whole value, so a caller adds with `+name`,
+//! removes with `-name`, and cannot drop a member by leaving it out.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;

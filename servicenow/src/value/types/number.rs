@@ -57,7 +57,8 @@ fn read_number(typed: &str, internal_type: &str) -> Result<String> {
     read_decimal(bare, is_whole(internal_type))
 }
 
-/// Reads a number with any country's separators. `1,500` is ambiguous, unless a fraction that long is out of the question.
+/// Reads a number with any country's separators. `1,500` is ambiguous, unless a fraction that long is out of the
+/// question.
 pub(super) fn read_decimal(typed: &str, has_no_thousandths: bool) -> Result<String> {
     let refuse = || not(typed, "a number such as 1500 or 2.5");
     let text = typed.trim().replace('\u{2212}', "-");

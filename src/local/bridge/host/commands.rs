@@ -106,9 +106,12 @@ pub(super) async fn action(job: &Job, debugger: bool) -> Result<Value, BridgeErr
         }
         "code_search" => {
             let options = params.copy(&["activeOnly", "limit", "tables"], json!({"activeOnly": false, "limit": 50}));
-            Ok(
-                json!({"action": "agentCodeSearch", "searchTerm": params.text("term")?, "options": options, "instance": session}),
-            )
+            Ok(json!({
+                "action": "agentCodeSearch",
+                "searchTerm": params.text("term")?,
+                "options": options,
+                "instance": session,
+            }))
         }
         "upload_attachment" => {
             let (table, sys_id) = (params.name("table")?, params.name("sys_id")?);
@@ -118,9 +121,12 @@ pub(super) async fn action(job: &Job, debugger: bool) -> Result<Value, BridgeErr
             Ok(params.copy(&["fileName", "imageData", "contentType"], action))
         }
         "download_attachment" if !tab.can("attachmentDownload") => Err(too_old()),
-        "download_attachment" => Ok(
-            json!({"action": "agentDownloadAttachment", "sysId": params.name("sys_id")?, "maxBytes": MAX_DOWNLOAD_BYTES, "instance": session}),
-        ),
+        "download_attachment" => Ok(json!({
+            "action": "agentDownloadAttachment",
+            "sysId": params.name("sys_id")?,
+            "maxBytes": MAX_DOWNLOAD_BYTES,
+            "instance": session,
+        })),
         _ => {
             let mut action = rest(job).await?;
             (action["action"], action["instance"]) = ("agentRestApi".into(), json!(session));

@@ -85,7 +85,11 @@ impl Host {
             stopping: CancellationToken::new(),
             stopped_at: OnceLock::new(),
         });
-        let more = json!({"apiVersion": API_VERSION, "startedAt": jiff::Timestamp::now().as_millisecond(), "hostKind": "standalone"});
+        let more = json!({
+            "apiVersion": API_VERSION,
+            "startedAt": jiff::Timestamp::now().as_millisecond(),
+            "hostKind": "standalone",
+        });
         let more = more.as_object().cloned().unwrap_or_default();
         let file = PortFile { port: host.api_port, token: host.token.clone(), pid: std::process::id(), more };
         host.options.places.iter().try_for_each(|places| places.publish(&file)).map_err(failed)?;
@@ -148,7 +152,13 @@ impl Host {
                 let row = |session: &Session| json!({"name": session.name, "url": session.url, "hasSettings": true});
                 let only = sessions.first().filter(|_| sessions.len() == 1).map(|session| &session.name);
                 let instances: Vec<_> = sessions.iter().map(row).collect();
-                json!({"instances": instances, "count": sessions.len(), "connected": tab.is_some(), "defaultInstance": only, "needsConfirmation": sessions.len() > 1})
+                json!({
+                    "instances": instances,
+                    "count": sessions.len(),
+                    "connected": tab.is_some(),
+                    "defaultInstance": only,
+                    "needsConfirmation": sessions.len() > 1,
+                })
             }
             "get_capabilities" => {
                 let mut about =

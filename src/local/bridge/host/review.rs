@@ -28,7 +28,12 @@ pub(super) async fn hold(job: &Job, id: &str) -> Result<Approved, BridgeError> {
     let (mut request, request_id) = (effect::card(order), tab.next_id());
     let hash = payload_hash(&session.url, &request["command"], &request["params"]);
     let mut proof = json!({"reviewId": id, "nonce": random_hex(16), "payloadHash": hash, "agentRequestId": request_id});
-    let client = json!({"name": "Snowgate", "version": env!("CARGO_PKG_VERSION"), "hostKind": "standalone", "pid": std::process::id()});
+    let client = json!({
+        "name": "Snowgate",
+        "version": env!("CARGO_PKG_VERSION"),
+        "hostKind": "standalone",
+        "pid": std::process::id(),
+    });
     let more = json!({
         "action": "reviewRequest", "instanceOrigin": origin(&session.url), "instance": session, "client": client,
         "expiresIn": REVIEW_TIME.as_secs(),
@@ -44,7 +49,8 @@ pub(super) async fn hold(job: &Job, id: &str) -> Result<Approved, BridgeError> {
     tab.tell(&request);
     let decision = tokio::select! {
         decision = decision.within(REVIEW_TIME) => decision.map_err(|fault| match fault.code.as_str() {
-            "E_TIMEOUT" => BridgeError::new("E_TIMEOUT", "Nobody answered the review in the helper tab, so nothing ran"),
+            "E_TIMEOUT" => BridgeError::new("E_TIMEOUT", "Nobody answered the review in the helper tab, so nothing \
+             ran"),
             _ => fault,
         }),
         // A tab that is paused turns the card away at once.
@@ -108,7 +114,11 @@ mod tests {
             (
                 "https://acmetest.service-now.com:8443",
                 "rest_request",
-                json!({"method": "PATCH", "endpoint": "/api/x_acme/v1/a", "body": {"b": [2.50, 1.0, null], "Z": "é\n\"q\"", "10": true, "9": {}}}),
+                json!({
+                    "method": "PATCH",
+                    "endpoint": "/api/x_acme/v1/a",
+                    "body": {"b": [2.50, 1.0, null], "Z": "é\n\"q\"", "10": true, "9": {}},
+                }),
                 "67fc52d131ef1427ea3e21bb3460349737d269503976f519e42c478fae9c5a42",
             ),
         ] {

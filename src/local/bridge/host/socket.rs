@@ -58,7 +58,14 @@ async fn serve(host: &Host, socket: WebSocket) {
     }
     let features = json!({"sessionRefresh": 1, "commandReview": 1, "rejectionFeedback": 1, "instanceSecurityGates": 1});
     let epoch = [4, 2, 2, 2, 6].map(random_hex).join("-");
-    tab.tell(&json!({"action": "hostHello", "protocolVersion": 1, "hostKind": "standalone", "sessionEpoch": epoch, "bridgeId": host.bridge_id, "features": features}));
+    tab.tell(&json!({
+        "action": "hostHello",
+        "protocolVersion": 1,
+        "hostKind": "standalone",
+        "sessionEpoch": epoch,
+        "bridgeId": host.bridge_id,
+        "features": features,
+    }));
 
     let (mut sink, mut frames) = socket.split();
     let write = async {

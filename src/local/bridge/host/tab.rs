@@ -67,7 +67,8 @@ impl Expected<'_> {
             Ok(reply) = &mut self.reply => reply,
             () = self.tab.closed.cancelled() => return Err(BridgeError::new("E_BROWSER_DISCONNECTED", "The helper tab was disconnected")),
             () = tokio::time::sleep(timeout) => {
-                let message = "The helper tab did not answer in time. See whether it is asking the user to allow this instance";
+                let message = "The helper tab did not answer in time. See whether it is asking the user to allow this \
+                    instance";
                 return Err(BridgeError::new("E_TIMEOUT", message));
             }
         };
@@ -155,7 +156,13 @@ impl Tab {
     /// Has the browser run `/token`, and gives the session if a new one comes.
     pub async fn renew(&self, old: &Session, patience: Duration) -> Option<Session> {
         let url = format!("{}/*", old.url);
-        self.tell(&json!({"action": "runSlashCommand", "agentRequestId": self.next_id(), "command": "/token", "url": url, "autoRun": true}));
+        self.tell(&json!({
+            "action": "runSlashCommand",
+            "agentRequestId": self.next_id(),
+            "command": "/token",
+            "url": url,
+            "autoRun": true,
+        }));
         let newer = |known: &Known| known.sessions.get(&origin(&old.url)).filter(|new| new.g_ck != old.g_ck).cloned();
         let mut changes = self.known.subscribe();
         newer(&*tokio::time::timeout(patience, changes.wait_for(|known| newer(known).is_some())).await.ok()?.ok()?)
@@ -178,7 +185,11 @@ impl Tab {
             waiting.map(|sender| sender.send(frame));
         } else if let Some(Ok(session)) = instance.map(Session::deserialize) {
             host.remember_pairing();
-            self.tell(&json!({"refreshedtoken": true, "appName": "Snowgate", "response": "Snowgate can now use this session"}));
+            self.tell(&json!({
+                "refreshedtoken": true,
+                "appName": "Snowgate",
+                "response": "Snowgate can now use this session",
+            }));
             self.known.send_modify(|known| {
                 if known.sessions.len() < MAX_INSTANCES || known.sessions.contains_key(&origin(&session.url)) {
                     known.sessions.insert(origin(&session.url), session);
