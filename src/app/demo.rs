@@ -93,6 +93,11 @@ pub async fn sim(port: u16, custom: bool, generate: Option<(usize, u64)>, latenc
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port));
     let sim = Sim::start_on(listener.with_context(|| format!("cannot listen on port {port}"))?, options)?;
     sim.switch(|switches| switches.latency = std::time::Duration::from_millis(latency_ms));
+    // As on a site that has migrated its articles, so that ones which are loaded here keep their numbers.
+    for column in sim.query("sys_dictionary", "name=kb_knowledge^element=number") {
+        let sys_id = column["sys_id"].as_str().unwrap_or_default();
+        sim.update("sys_dictionary", sys_id, serde_json::json!({"read_only": false}));
+    }
     println!("A simulated instance is at {}\n\n{}", sim.url(), Tokens::usual().table());
     stop.await;
     Ok(())
