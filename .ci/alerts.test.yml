@@ -23,7 +23,9 @@ tests:
       - { series: 'snowgate_upstream_request_duration_seconds_bucket{le="+Inf"}', values: 0+100x40 }
       - { series: 'snowgate_refusals_total{reason="overload"}', values: 0+100x40 }
       - { series: 'snowgate_refusals_total{reason="rate_limit"}', values: 0+100x40 }
+      - { series: snowgate_valkey_up, values: 0x40 }
+      - { series: snowgate_log_dropped_total, values: 0+100x40 }
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 30m
-        exp_samples: [{ value: 7 }]
+        exp_samples: [{ value: 9 }]

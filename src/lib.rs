@@ -20,6 +20,7 @@ mod page;
 pub mod present;
 mod relay;
 pub mod seal;
+mod sharing;
 mod telemetry;
 pub mod tools;
 

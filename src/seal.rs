@@ -38,6 +38,10 @@ impl KeyRing {
         }
     }
 
+    pub fn of_password(password: &str) -> Self {
+        Self { first: password.into(), others: Vec::new() }
+    }
+
     /// A ring for values that need not outlive this process.
     pub fn ephemeral() -> Self {
         Self { first: random_text().into(), others: Vec::new() }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The records and dev tests again, through a helper tab, and the relay tests that need Valkey or a minute's wait.
+# The records and dev tests again, through a helper tab, and the tests that need Valkey or a minute's wait.
 source "$(dirname "$0")/../lib.sh"
 need_conda valkey-server
 
@@ -12,7 +12,7 @@ limits=(
   dev::scripts::a_script_needs_the_role_a_session_and_the_gate
   dev::access::without_scripts_it_lists_the_rules_and_gives_no_verdict
 )
-run --ignored bridge::relay &
+run --ignored bridge::relay through_valkey &
 relay=$!
 for upstream in standalone attached; do
   echo "over the bridge, $upstream"

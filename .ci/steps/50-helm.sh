@@ -18,6 +18,20 @@ refused instanceUrl= instanceUrl
 refused publicUrl= publicUrl
 refused replicaCount=3 replicaCount
 refused env.SNOWGATE_READ_ONLY=yes env.SNOWGATE_READ_ONLY
+refused env.SNOWGATE_KEYS=abc existingSecret
+refused env.SNOWGATE_CLIENT_SECRET=abc existingSecret
+refused env.HTTPS_PROXY=http://user:abc@proxy:3128 existingSecret
+refused service.type=LoadBalancer 'without TLS'
+refused publicUrl=http://mcp.example.com https://
+refused 'toolsets={browser},valkey.enabled=false' 'needs Valkey'
+
+rendered() { helm template t "$chart" -f "$chart/examples/ingress.yaml" "$@" >out; }
+rendered
+grep -q 'SNOWGATE_UPSTREAM_CONCURRENCY: "9"' out || fail "five replicas do not share the 48 requests"
+grep -q SNOWGATE_VALKEY_URL out || fail "several replicas have no Valkey"
+! grep -q 9464 out || fail "metrics are open by default"
+rendered --set autoscaling.enabled=false,replicas=1
+! grep -qi valkey out || fail "one replica has a Valkey"
 
 etcd_url=http://127.0.0.1:$(free_port)
 port=$(free_port)
@@ -68,6 +82,11 @@ for values in "$chart"/examples/*.yaml; do
   helm template dry "$chart" -f "$values" | kubectl apply --dry-run=server --warnings-as-errors -f -
   helm upgrade --install t "$chart" -f "$values" | tail -n 4
 done
+
+password() { kubectl get secret t-snowgate-valkey -o 'jsonpath={.data.password}'; }
+before=$(password)
+helm upgrade t "$chart" -f "$chart/examples/ingress.yaml" >/dev/null
+[[ $(password) == "$before" ]] || fail "an upgrade changed Valkey's password"
 
 # The profile is really enforced: the same chart as root is turned away.
 helm template root "$chart" -f "$chart/examples/demo.yaml" | sed 's/runAsNonRoot: true/runAsNonRoot: false/' >root.yaml

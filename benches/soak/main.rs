@@ -1,15 +1,17 @@
 //! Many users on two replicas, while the instance fails in every way it can and a replica is killed again and again.
-//! Each answer is held against a model of what must be true: `cargo bench --bench soak [-- CALLS]`. Linux only.
+//! Each answer is held against a model of what must be true: `cargo bench --bench soak [-- CALLS [kill-valkey]]`.
+//! It needs Linux and `valkey-server`. With `kill-valkey`, Valkey is killed halfway and the replicas are not.
 
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a broken rule should stop the run")]
 
+mod desk;
 #[allow(dead_code, reason = "shared with the other benchmark")]
 #[path = "../gateway/process.rs"]
 mod process;
 mod user;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -30,6 +32,8 @@ pub struct World {
     sim: Sim,
     http: reqwest::Client,
     replicas: Mutex<[String; 2]>,
+    /// While it is false, each write and its repeats go to one replica, since no more is promised.
+    shares_claims: AtomicBool,
     calls: AtomicUsize,
     tally: Mutex<BTreeMap<String, usize>>,
     /// The number of some user's incident, and that user.
@@ -46,7 +50,7 @@ impl World {
         let faults = [
             Fault::Latency(pause),
             Fault::SlowReply(if rng.u8(..50) == 0 { Duration::from_secs(CALL_TIMEOUT + 1) } else { pause }),
-            Fault::Throttle { retry_after: rng.choice([None, Some(0), Some(1800)]).unwrap() },
+            Fault::Throttle { retry_after: rng.choice([None, Some(0), Some(4)]).unwrap() },
             Fault::Discard,
             Fault::ExpireToken,
             Fault::Hibernate,
@@ -68,17 +72,17 @@ impl World {
     }
 }
 
-async fn replica(sim: &Sim) -> Server {
+async fn replica(sim: &Sim, valkey: &Server) -> Server {
     let (mut command, port) = (snowgate(sim.url()), free_port());
-    command.args([
-        "serve",
-        "--port",
-        &port.to_string(),
-        "--call-timeout",
-        &CALL_TIMEOUT.to_string(),
-        "--rate-limit",
-        "0",
-    ]);
+    command.args(["serve", "--port", &port.to_string(), "--rate-limit", "0", "--landing-time", "2"]);
+    command.env("SNOWGATE_CALL_TIMEOUT", CALL_TIMEOUT.to_string());
+    command.env("SNOWGATE_VALKEY_URL", valkey.url.replace("http://", "redis://:password@"));
+    Server::start(&mut command, port).await
+}
+
+async fn valkey() -> Server {
+    let (mut command, port) = (tokio::process::Command::new("valkey-server"), free_port());
+    command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--requirepass", "password"]);
     Server::start(&mut command, port).await
 }
 
@@ -88,10 +92,14 @@ async fn main() {
     let seed = std::env::var("SEED").map_or_else(|_| fastrand::u64(1_000..1_000_000), |seed| seed.parse().unwrap());
     println!("Seed {seed}: {total} calls by {USERS} users, {AT_ONCE} at once.");
     let sim = Sim::start(Options::default()).unwrap();
-    let (steady, mut victim) = (replica(&sim).await, replica(&sim).await);
+    desk::stock_catalog(&sim);
+    let kills_valkey = std::env::args().any(|word| word == "kill-valkey");
+    let mut valkey = valkey().await;
+    let (steady, mut victim) = (replica(&sim, &valkey).await, replica(&sim, &valkey).await);
     let world = World {
         http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
         replicas: Mutex::new([steady.url.clone(), victim.url.clone()]),
+        shares_claims: AtomicBool::new(true),
         calls: AtomicUsize::new(0),
         tally: Mutex::default(),
         latest: Mutex::default(),
@@ -109,14 +117,24 @@ async fn main() {
         }
     });
     let mut memory = Vec::new();
+    let mut before_the_kill = None;
     let chaos = async {
         for kill in 1..=KILLS {
             while made() < total * kill / KILLS {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
-            victim.child.kill().await.unwrap();
-            victim = replica(&world.sim).await;
-            world.replicas.lock()[1] = victim.url.clone();
+            if !kills_valkey {
+                victim.child.kill().await.unwrap();
+                victim = replica(&world.sim, &valkey).await;
+                world.replicas.lock()[1] = victim.url.clone();
+                world.count("replicas killed".into());
+            } else if kill == KILLS / 2 - 2 {
+                // Early, so that the writes which have gone to both replicas have ended by then.
+                world.shares_claims.store(false, Ordering::Relaxed);
+            } else if kill == KILLS / 2 {
+                valkey.child.kill().await.unwrap();
+                before_the_kill = Some(world.tally.lock().clone());
+            }
             if kill % (KILLS / 4) == 0 {
                 memory.push(mebibytes(&steady.child, "VmRSS"));
             }
@@ -129,8 +147,15 @@ async fn main() {
     for (what, count) in world.tally.lock().iter() {
         println!("{count:>8}  {what}");
     }
-    println!("{} calls in {seconds} s, and {KILLS} kills. None crossed users, and no success was false.", made());
-    println!("Of {writes} creates and notes, none was lost or doubled.");
+    if let Some(before) = before_the_kill {
+        for what in ["read: ok", "write: done"] {
+            let after = world.tally.lock()[what] - before[what];
+            println!("{what}: {} with Valkey, and {after} after it was killed", before[what]);
+            assert!(after * 2 > before[what]);
+        }
+    }
+    println!("{} calls in {seconds} s. None crossed users, and no success was false.", made());
+    println!("Of {writes} writes, none was lost or doubled.");
     println!("MiB in the replica that stayed up, after each quarter: {memory:.1?}");
     assert!(memory[3] < memory[1] * 1.2 + 5.0, "memory grows");
 }

@@ -1,11 +1,12 @@
 //! One user's calls, and the model of what the instance holds for them.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use fastrand::Rng;
+use futures::future::join_all;
 use serde_json::{Value, json};
 
+use crate::desk::DeskWrite;
 use crate::{CALLS_PER_FAULT, World};
 
 /// Every call is a valid one, so any other error blames the user for the instance's fault.
@@ -13,7 +14,7 @@ const HONEST_FAILURES: [&str; 6] =
     ["E_NOT_FOUND", "E_OUTCOME_UNKNOWN", "E_QUERY_IGNORED", "E_RATE_LIMITED", "E_TIMEOUT", "E_UNAVAILABLE"];
 
 /// What the answers so far say about one write.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
     Absent,
     Unknown,
@@ -35,13 +36,14 @@ pub struct User {
     token: String,
     rng: Rng,
     incidents: Vec<Incident>,
+    desk_writes: Vec<(DeskWrite, Claim)>,
 }
 
 impl User {
     pub fn new(world: &World, index: usize, rng: Rng) -> Self {
         let (name, agent) = (format!("soak{index}x"), index.is_multiple_of(4));
         world.sim.add_user(&name, if agent { &["itil"] } else { &[] }, json!({}));
-        Self { token: world.sim.mint_token(&name), name, agent, rng, incidents: Vec::new() }
+        Self { token: world.sim.mint_token(&name), name, agent, rng, incidents: Vec::new(), desk_writes: Vec::new() }
     }
 
     pub async fn act(&mut self, world: &World) {
@@ -50,6 +52,7 @@ impl User {
             (..4, _) | (_, None) => self.create(world).await,
             (4..12, Some(latest)) => self.note(world, latest).await,
             (12..17, Some(latest)) => self.update(world, latest).await,
+            (17..40, Some(latest)) if self.agent => self.desk_write(world, latest).await,
             (17..50, Some(latest)) => self.get(world, latest).await,
             (50..80, Some(latest)) => self.list(world, latest).await,
             (80..90, _) => self.pry(world).await,
@@ -61,12 +64,34 @@ impl User {
         }
     }
 
-    /// The result, or the error's code.
     async fn call(&mut self, world: &World, tool: &str, arguments: &Value) -> Result<Value, String> {
-        if world.calls.fetch_add(1, Ordering::Relaxed).is_multiple_of(CALLS_PER_FAULT) {
-            world.break_something(&mut self.rng);
+        let replica = self.rng.usize(..2);
+        self.call_each(world, &[replica], tool, arguments).await.remove(0)
+    }
+
+    /// Sends the same call to each of these replicas at once.
+    async fn call_each(
+        &mut self,
+        world: &World,
+        replicas: &[usize],
+        tool: &str,
+        arguments: &Value,
+    ) -> Vec<Result<Value, String>> {
+        for _ in replicas {
+            if world.calls.fetch_add(1, Ordering::Relaxed).is_multiple_of(CALLS_PER_FAULT) {
+                world.break_something(&mut self.rng);
+            }
         }
-        let url = format!("{}/mcp", world.replicas.lock()[self.rng.usize(..2)]);
+        let outcomes = join_all(replicas.iter().map(|replica| self.send(world, *replica, tool, arguments))).await;
+        if outcomes.iter().any(|outcome| outcome.as_ref().is_err_and(|code| code == "HTTP 401")) {
+            self.token = world.sim.mint_token(&self.name);
+        }
+        outcomes
+    }
+
+    /// The result, or the error's code.
+    async fn send(&self, world: &World, replica: usize, tool: &str, arguments: &Value) -> Result<Value, String> {
+        let url = format!("{}/mcp", world.replicas.lock()[replica]);
         let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
         let exchange = async {
             let reply = world.http.post(url).bearer_auth(&self.token).json(&message).send().await?;
@@ -74,10 +99,7 @@ impl User {
         };
         let outcome = match exchange.await {
             Err(_) => Err("no reply".into()),
-            Ok((401, _)) => {
-                self.token = world.sim.mint_token(&self.name);
-                Err("HTTP 401".into())
-            }
+            Ok((401, _)) => Err("HTTP 401".into()),
             Ok((status, text)) => {
                 let others = text.replace(&self.name, "");
                 assert!(self.agent || !others.contains("soak"), "{} was shown another user's data: {text}", self.name);
@@ -98,29 +120,45 @@ impl User {
         outcome
     }
 
-    /// Writes, and repeats the call as clients do: after most failures, and now and then after a success.
+    /// Writes, and repeats the call as clients do: at once after most failures, now and then after a success, and half
+    /// the time while the first is still in flight.
     async fn write(&mut self, world: &World, tool: &str, arguments: Value) -> (Claim, Value) {
         let (mut claim, mut record) = (Claim::Absent, Value::Null);
+        let home = self.rng.usize(..2);
+        let shares_claims = world.shares_claims.load(Ordering::Relaxed);
+        world.count(format!("tool {tool}"));
         loop {
-            match self.call(world, tool, &arguments).await {
-                Ok(result) if result["status"] == "partial" => {}
-                Ok(result) => {
-                    let possible =
-                        if result["status"] == "done" { claim != Claim::Written } else { claim != Claim::Absent };
-                    assert!(possible, "{arguments} was {claim:?}, and is now {result}");
-                    (claim, record) = (Claim::Written, result["record"].clone());
+            let twins = 0..self.rng.usize(1..=2);
+            let replicas: Vec<_> = twins.map(|_| if shares_claims { self.rng.usize(..2) } else { home }).collect();
+            let mut outcomes = self.call_each(world, &replicas, tool, &arguments).await;
+            // A repeat is judged after the twin that it may have found.
+            outcomes.sort_by_key(|outcome| {
+                outcome.as_ref().map_or(0, |result| 1 + u8::from(result["status"] == "already_done"))
+            });
+            for outcome in outcomes {
+                match outcome {
+                    Ok(result) if result["status"] == "partial" || result["status"] == "pending" => {
+                        claim = claim.max(Claim::Unknown)
+                    }
+                    Ok(result) => {
+                        let impossible = if result["status"] == "done" { Claim::Written } else { Claim::Absent };
+                        assert_ne!(claim, impossible, "{arguments} is now {result}");
+                        (claim, record) = (Claim::Written, result["record"].clone());
+                    }
+                    Err(code) if code == "E_OUTCOME_UNKNOWN" || code == "no reply" => claim = claim.max(Claim::Unknown),
+                    Err(_) => {}
                 }
-                Err(code) if code == "E_OUTCOME_UNKNOWN" || code == "no reply" => {
-                    claim = if claim == Claim::Written { claim } else { Claim::Unknown };
-                    // Twins that are in flight together are beyond what is promised.
-                    tokio::time::sleep(Duration::from_millis(300)).await;
-                }
-                Err(_) => {}
             }
             if self.rng.u8(..10) >= if claim == Claim::Written { 1 } else { 7 } {
                 return (claim, record);
             }
         }
+    }
+
+    async fn desk_write(&mut self, world: &World, index: usize) {
+        let write = DeskWrite::choose(&world.sim, &mut self.rng, &self.name, &self.incidents[index].number);
+        let (claim, _) = self.write(world, write.tool, write.arguments.clone()).await;
+        self.desk_writes.push((write, claim));
     }
 
     async fn create(&mut self, world: &World) {
@@ -204,7 +242,10 @@ impl User {
                 );
             }
         }
-        self.incidents.iter().map(|incident| 1 + incident.notes.len()).sum()
+        for (write, claim) in &self.desk_writes {
+            agree(*claim, write.copies(&world.sim), &write.arguments.to_string());
+        }
+        self.desk_writes.len() + self.incidents.iter().map(|incident| 1 + incident.notes.len()).sum::<usize>()
     }
 }
 

@@ -31,8 +31,15 @@ param keyVaultName string = ''
 @description('Settings read from the key vault, each with its secret\'s name, such as { SNOWGATE_KEYS: \'snowgate-keys\' }.')
 param vaultSettings object = {}
 
-@description('For the browser toolset over several replicas: the vault secret that holds your Valkey\'s rediss:// address. Also needs SNOWGATE_KEYS.')
+@description('The vault secret that holds the rediss:// address of your Valkey. Without it, several replicas get a small one of their own.')
 param valkeyVaultEntry string = ''
+
+@description('The image of that small Valkey.')
+param valkeyImage string = 'docker.io/valkey/valkey:8.1-alpine'
+
+@description('The most requests that the whole deployment has open at the instance. One node of an instance usually has threads and a queue for about 54.')
+@minValue(1)
+param upstreamConcurrency int = 48
 
 @description('Seconds that one call may take. A write may take twice that, and the ingress gives up at 240.')
 @minValue(1)
@@ -115,14 +122,48 @@ var plainSettings = union(settings, {
   SNOWGATE_PUBLIC_URL: url
   SNOWGATE_CALL_TIMEOUT: callTimeout
   SNOWGATE_DRAIN_DELAY: drainDelay
+  // A new revision starts its fewest replicas before the old one stops.
+  SNOWGATE_UPSTREAM_CONCURRENCY: max(1, upstreamConcurrency / (maxReplicas + minReplicas))
 })
+
+var hasOwnValkey = maxReplicas > 1 && empty(valkeyVaultEntry) && !contains(vaultSettings, 'SNOWGATE_VALKEY_URL')
+var valkeyName = 'valkey-${uniqueString(name)}'
+// Secret, and the same at each deployment.
+var valkeyPassword = guid(logs.listKeys().primarySharedKey, 'valkey')
+
+resource valkey 'Microsoft.App/containerApps@2024-03-01' = if (hasOwnValkey) {
+  name: valkeyName
+  location: location
+  properties: {
+    environmentId: appEnvironment.id
+    configuration: {
+      ingress: { external: false, transport: 'tcp', targetPort: 6379, exposedPort: 6379 }
+      secrets: [{ name: 'password', value: valkeyPassword }]
+    }
+    template: {
+      containers: [
+        {
+          name: 'valkey'
+          image: valkeyImage
+          command: ['sh', '-c']
+          args: [
+            'exec valkey-server --requirepass "$PASSWORD" --save "" --maxmemory 64mb --maxmemory-policy volatile-lru'
+          ]
+          env: [{ name: 'PASSWORD', secretRef: 'password' }]
+          resources: { cpu: json('0.25'), memory: '0.5Gi' }
+        }
+      ]
+      scale: { minReplicas: 1, maxReplicas: 1 }
+    }
+  }
+}
 
 var secretSettings = union(vaultSettings, empty(valkeyVaultEntry) ? {} : { SNOWGATE_VALKEY_URL: valkeyVaultEntry })
 
 resource app 'Microsoft.App/containerApps@2024-03-01' = {
   name: name
   location: location
-  dependsOn: [pullImages, readSecrets]
+  dependsOn: [pullImages, readSecrets, valkey]
   identity: {
     type: 'UserAssigned'
     userAssignedIdentities: { '${identity.id}': {} }
@@ -137,16 +178,17 @@ resource app 'Microsoft.App/containerApps@2024-03-01' = {
         customDomains: customDomains
       }
       registries: [{ server: registry.properties.loginServer, identity: identity.id }]
-      secrets: [
-        for secret in items(secretSettings): {
+      secrets: concat(
+        map(items(secretSettings), secret => {
           name: toLower(secret.value)
           keyVaultUrl: 'https://${keyVaultName}${environment().suffixes.keyvaultDns}/secrets/${secret.value}'
           identity: identity.id
-        }
-      ]
+        }),
+        hasOwnValkey ? [{ name: 'own-valkey-url', value: 'redis://:${valkeyPassword}@${valkeyName}:6379' }] : []
+      )
     }
     template: {
-      terminationGracePeriodSeconds: drainDelay + 2 * callTimeout + 5
+      terminationGracePeriodSeconds: drainDelay + 2 * callTimeout + 10
       containers: [
         {
           name: 'snowgate'
@@ -154,7 +196,8 @@ resource app 'Microsoft.App/containerApps@2024-03-01' = {
           resources: { cpu: json('0.25'), memory: '0.5Gi' }
           env: concat(
             map(items(plainSettings), setting => { name: setting.key, value: string(setting.value) }),
-            map(items(secretSettings), secret => { name: secret.key, secretRef: toLower(secret.value) })
+            map(items(secretSettings), secret => { name: secret.key, secretRef: toLower(secret.value) }),
+            hasOwnValkey ? [{ name: 'SNOWGATE_VALKEY_URL', secretRef: 'own-valkey-url' }] : []
           )
           probes: [
             { type: 'Startup', httpGet: { path: '/health', port: port }, periodSeconds: 2, failureThreshold: 10 }

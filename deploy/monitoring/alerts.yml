@@ -59,3 +59,16 @@ groups:
         labels: { severity: info }
         annotations:
           summary: A caller keeps running into its own limits.
+
+      - alert: SnowgateValkeyDown
+        expr: min(snowgate_valkey_up) == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A replica cannot reach Valkey, so a write that is resent to another replica could be stored twice.
+
+      - alert: SnowgateLogStalled
+        expr: sum(rate(snowgate_log_dropped_total[5m])) > 0 or sum(rate(snowgate_refusals_total{reason="no_audit"}[5m])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: A replica's log is not being read, so it drops lines and refuses writes.

@@ -8,7 +8,8 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Run on the built-in simulator, whose tokens are public. Needs the Dockerfile's `demo` target and no instance.
+# Run on the built-in simulator. Needs the Dockerfile's `demo` target and no instance. With `publicUrl`, its tokens are
+# random, and in the pod's log.
 # The simulator's data lives in the pod, so there is one replica.
 demo: false
 
@@ -22,15 +23,26 @@ readOnly: false
 callTimeout: 30
 # Seconds between failing readiness and closing the port, for the ingress to notice.
 drainDelay: 5
-# Any other setting of docs/configuration.md, such as SNOWGATE_RATE_LIMIT, HTTPS_PROXY or OTEL_EXPORTER_OTLP_ENDPOINT.
+# The most requests that the whole deployment has open at the instance. Each replica gets an equal part, counting the
+# most that can run during a rollout. One node of an instance usually has threads and a queue for about 54.
+upstreamConcurrency: 48
+# Any other setting of docs/configuration.md that is not secret, such as SNOWGATE_RATE_LIMIT, HTTPS_PROXY or OTEL_EXPORTER_OTLP_ENDPOINT.
 env: {}
 # A Secret whose keys become settings, such as SNOWGATE_KEYS or OTEL_EXPORTER_OTLP_HEADERS.
 existingSecret: ""
-# With the browser toolset and several replicas: the Secret that holds your Valkey's redis:// or rediss:// address.
-# It also needs SNOWGATE_KEYS in existingSecret.
+# Several replicas share their claims on writes through Valkey. The chart starts a small one, unless `secret` names a
+# Secret that holds the redis:// or rediss:// address of yours.
 valkey:
+  enabled: true
   secret: ""
   key: url
+  image: valkey/valkey:8.1-alpine
+  # A Secret whose `password`, of letters and digits, the chart's Valkey uses. Unless it is set, the chart makes one and
+  # keeps it through upgrades. Tools that only render the chart, such as Argo CD, cannot keep it, and need this.
+  passwordSecret: ""
+  resources:
+    requests: { cpu: 25m, memory: 32Mi }
+    limits: { memory: 128Mi }
 # A ConfigMap with a PEM file of extra certificate authorities.
 caBundle:
   configMap: ""
@@ -47,6 +59,7 @@ resources:
   requests: { cpu: 250m, memory: 128Mi }
   limits: { memory: 512Mi }
 
+# The gateway speaks plain HTTP, so only an Ingress or HTTPRoute that ends TLS may carry it out of the cluster.
 service:
   type: ClusterIP
   port: 80
@@ -63,12 +76,16 @@ httpRoute:
 
 networkPolicy:
   enabled: false
-  # Peers that may reach the gateway, and its metrics. An empty list admits all.
+  # Peers that may reach the gateway. An empty list admits all.
   from: []
+  # Peers that may reach its metrics. An empty list admits none.
   metricsFrom: []
   # Egress rules. An empty list leaves egress open; a rule list must admit DNS and the instance.
   egress: []
 
+# Opens port 9464, which needs no sign-in. A ServiceMonitor also does.
+metrics:
+  enabled: false
 serviceMonitor:
   enabled: false
   interval: 30s

@@ -38,7 +38,8 @@ async fn run(config: ServeConfig, listener: TcpListener) -> anyhow::Result<()> {
     if let Some(port) = config.listen.metrics_port {
         let listener = bind((config.listen.address.ip(), port).into(), "SNOWGATE_METRICS_PORT").await?;
         let router = http::metrics_router(telemetry.scraper());
-        tokio::spawn(http::serve(listener, router, CancellationToken::new(), config.drain_delay));
+        let serving = http::Serving { most_connections: 32, drain_delay: config.drain_delay };
+        tokio::spawn(http::serve(listener, router, CancellationToken::new(), serving));
     }
     let gateway = Gateway::new(&config)?;
     let toolsets: Vec<_> = config.policy.toolsets.iter().map(|toolset| toolset.name()).collect();

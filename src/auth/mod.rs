@@ -8,6 +8,7 @@ mod keys;
 mod outbound;
 mod probe;
 
+use crate::dispatch::ClaimStore;
 use std::sync::Arc;
 
 use axum::Router;
@@ -60,7 +61,7 @@ pub struct Authenticator {
 }
 
 impl Authenticator {
-    pub fn new(config: &ServeConfig, transport: Transport) -> anyhow::Result<Arc<Self>> {
+    pub fn new(config: &ServeConfig, transport: Transport, claims: Arc<dyn ClaimStore>) -> anyhow::Result<Arc<Self>> {
         let (instance, outbound) = (config.instance.clone(), Outbound::new(transport));
         let mode = match config.auth.clone() {
             AuthConfig::Passthrough => Mode::Passthrough,
@@ -73,7 +74,7 @@ impl Authenticator {
                 let validator = Validator::new(jwt, claim, &outbound);
                 Mode::Exchange(validator, Box::new(Exchange::new(*exchange, instance.clone(), outbound)?))
             }
-            AuthConfig::Broker(broker) => Mode::Broker(Arc::new(Broker::new(broker, &instance, outbound)?)),
+            AuthConfig::Broker(broker) => Mode::Broker(Arc::new(Broker::new(broker, &instance, outbound, claims)?)),
         };
         Ok(Arc::new(Self { mode, instance, public_url: config.public_url.clone() }))
     }

@@ -1,7 +1,9 @@
 //! `snowgate doctor`: runs the checks and prints their findings.
 
+use crate::dispatch::LocalClaims;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::ensure;
 use clap::Args;
@@ -87,7 +89,8 @@ pub async fn run(command: Command, common: Common) -> anyhow::Result<ExitCode> {
 }
 
 async fn sign_in_findings(config: &ServeConfig) -> anyhow::Result<Vec<Finding>> {
-    let probes = Authenticator::new(config, Transport::new(config.network.clone()))?.probe().await;
+    let transport = Transport::new(config.network.clone());
+    let probes = Authenticator::new(config, transport, Arc::new(LocalClaims::default()))?.probe().await;
     let finding = |Probed { name, claim, fix, outcome }| match outcome {
         Ok(()) => Finding::ok(name, claim),
         Err(cause) => Finding::ok(name, claim).failed(&Code::Unavailable.error(cause), fix),

@@ -1,5 +1,7 @@
 //! The settings of each way to sign in.
 
+use std::time::Duration;
+
 use jsonwebtoken::{Algorithm, AlgorithmFamily, EncodingKey};
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -87,6 +89,7 @@ pub struct BrokerConfig {
     pub presets: Vec<PresetClient>,
     pub redirect_uris: Vec<String>,
     pub metadata_hosts: Vec<String>,
+    pub refresh_lifetime: Duration,
 }
 
 /// A client that the operator registered by hand.
@@ -199,7 +202,9 @@ impl Reader<'_> {
             true => Err(format!("'{host}' is not a host's name such as claude.ai")),
             false => Ok(host.to_ascii_lowercase()),
         });
+        let refresh_lifetime = self.number("SNOWGATE_REFRESH_TOKEN_LIFETIME", 1..=10 * 365 * 86_400);
         Some(BrokerConfig {
+            refresh_lifetime: Duration::from_secs(refresh_lifetime?),
             public_url: self.parse("SNOWGATE_PUBLIC_URL", str::parse)?,
             registration: registration?,
             keys: keys?,

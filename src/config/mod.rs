@@ -94,6 +94,10 @@ impl Reader<'_> {
         })
     }
 
+    pub fn concurrency(&mut self, default: usize) -> usize {
+        self.number("SNOWGATE_UPSTREAM_CONCURRENCY", 1..=65_536).unwrap_or(default)
+    }
+
     pub fn network(&mut self) -> Network {
         let authorities = self.parse("SNOWGATE_CA_FILE", |path| {
             let pem = std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;

@@ -8,10 +8,10 @@ use servicenow::upstream::{InstanceUrl, Network};
 use tracing::Level;
 
 use super::{AuthConfig, Origins, PublicUrl, Reader, Scope, Settings, SettingsError};
-use crate::bearer::Limits;
 use crate::dispatch::Policy;
 use crate::gates::{Class, Gate, Gates};
 use crate::seal::KeyRing;
+use crate::sharing::Limits;
 use crate::telemetry::{Exports, Logs};
 use crate::tools::Toolset;
 
@@ -29,7 +29,8 @@ pub struct ServeConfig {
     pub auth: AuthConfig,
     pub policy: Policy,
     pub keys: Option<KeyRing>,
-    pub valkey: Option<redis::Client>,
+    /// With the keys that seal what goes there.
+    pub valkey: Option<(redis::Client, KeyRing)>,
     pub limits: Limits,
     pub network: Network,
     pub drain_delay: Duration,
@@ -48,14 +49,15 @@ impl ServeConfig {
             let auth = reader.auth();
             let policy = reader.shared_policy();
             let keys = reader.parse("SNOWGATE_KEYS", KeyRing::parse);
-            let valkey = reader.valkey();
-            let concurrency = reader.number("SNOWGATE_UPSTREAM_CONCURRENCY", 1..=65_536);
+            let valkey = reader.valkey(keys.as_ref());
+            let concurrency = reader.concurrency(32);
             let calls_a_minute = reader.number("SNOWGATE_RATE_LIMIT", 0..=1_000_000_000).and_then(NonZeroU32::new);
             let network = reader.network();
             let drain_delay = reader.number("SNOWGATE_DRAIN_DELAY", 0..=600).map(Duration::from_secs);
             let logs = Logs { always_audit: true, ..reader.logs(Level::INFO) };
             let (otlp_traces, otlp_metrics) = (reader.otlp("TRACES"), reader.otlp("METRICS"));
             reader.refuse_unused(Scope::Serve, &format!("has no effect with {}", auth.as_ref()?.choice()));
+            let call_timeout = policy.as_ref()?.call_timeout;
             Some(Self {
                 instance: instance?,
                 listen: listen?,
@@ -65,7 +67,7 @@ impl ServeConfig {
                 policy: policy?,
                 keys,
                 valkey,
-                limits: Limits { concurrency: concurrency?, calls_a_minute },
+                limits: Limits { concurrency, calls_a_minute, call_timeout, is_personal: false },
                 network,
                 drain_delay: drain_delay?,
                 logs,
@@ -103,12 +105,17 @@ impl Reader<'_> {
         Some(policy)
     }
 
-    fn valkey(&mut self) -> Option<redis::Client> {
-        self.text("SNOWGATE_VALKEY_URL")?;
-        self.require("SNOWGATE_KEYS", "SNOWGATE_VALKEY_URL");
-        self.parse("SNOWGATE_VALKEY_URL", |url| {
+    /// Without `keys`, the password in the address stands in, as a secret that every replica has.
+    fn valkey(&mut self, keys: Option<&KeyRing>) -> Option<(redis::Client, KeyRing)> {
+        let url = url::Url::parse(self.text("SNOWGATE_VALKEY_URL")?).ok();
+        let keys = keys.cloned().or_else(|| Some(KeyRing::of_password(url?.password()?)));
+        if keys.is_none() {
+            self.require("SNOWGATE_KEYS", "a SNOWGATE_VALKEY_URL without a password");
+        }
+        let client = self.parse("SNOWGATE_VALKEY_URL", |url| {
             redis::Client::open(url).map_err(|_| "not an address such as redis://valkey:6379")
-        })
+        });
+        client.zip(keys)
     }
 
     /// Whether the standard variables ask for this signal to be exported.

@@ -95,6 +95,7 @@ pub const SETTINGS: &[Setting] = &[
     serve("SNOWGATE_CLIENTS", "For broker: preset clients, as JSON").secret(),
     serve("SNOWGATE_REDIRECT_URIS", "For broker: addresses that clients may register, beside the well-known ones"),
     serve("SNOWGATE_METADATA_HOSTS", "For broker: hosts whose client metadata documents are read; none unless set"),
+    serve("SNOWGATE_REFRESH_TOKEN_LIFETIME", "For broker: seconds from a sign-in until its refresh tokens end").or("7776000"),
     serve("SNOWGATE_CLIENT_KEYS", "For broker: a key ring for registered clients' ids; SNOWGATE_KEYS unless set").secret(),
     serve("SNOWGATE_KEYS", "Keys for sealed values, as a comma list; the first seals and all open").secret(),
 
@@ -113,8 +114,8 @@ pub const SETTINGS: &[Setting] = &[
     all("SNOWGATE_CALL_TIMEOUT", "Seconds that one call may take").or("30"),
     all("SNOWGATE_LANDING_TIME", "Seconds for which a write with an unknown outcome is not sent again").or("60"),
     serve("SNOWGATE_RATE_LIMIT", "Calls a minute for each caller, or 0 for no limit").or("600"),
-    serve("SNOWGATE_UPSTREAM_CONCURRENCY", "Requests that this replica has open at the instance at once").or("32"),
-    serve("SNOWGATE_VALKEY_URL", "The redis:// or rediss:// address by which replicas reach each other's browser relays").secret(),
+    all("SNOWGATE_UPSTREAM_CONCURRENCY", "The most requests open at an instance at once; 32 for a replica and 8 locally"),
+    serve("SNOWGATE_VALKEY_URL", "The redis:// or rediss:// address through which replicas share claims and relays").secret(),
     serve("SNOWGATE_DRAIN_DELAY", "Seconds between failing /ready and closing the port at shutdown").or("0"),
 
     all("SNOWGATE_CA_FILE", "A PEM file of certificate authorities to trust beside the system's"),

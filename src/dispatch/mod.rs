@@ -26,7 +26,7 @@ pub use self::approval::{Asker, Decision, Question};
 pub use self::arguments::confirms;
 use self::audit::Audit;
 use self::call_log::Logging;
-pub use self::claims::{ClaimStore, Held, LocalClaims};
+pub use self::claims::{ClaimStore, LocalClaims, ValkeyClaims};
 pub use self::local::{Connection, Connector, LocalCall, LocalDispatcher};
 pub use self::policy::{Policy, View};
 use self::write::Attempt;
@@ -67,6 +67,11 @@ impl Dispatcher {
     pub fn new(policy: Policy) -> Self {
         let client = Client::for_site(policy.site.clone());
         Self { policy, client, claims: Arc::new(LocalClaims::default()), writes: TaskTracker::new(), local: None }
+    }
+
+    /// In place of claims that only this process knows of.
+    pub fn with_claims(self, claims: Arc<dyn ClaimStore>) -> Self {
+        Self { claims, ..self }
     }
 
     pub fn policy(&self) -> &Policy {
@@ -111,7 +116,8 @@ impl Dispatcher {
             asker: call.asker,
             log: &call.log,
         };
-        let output = Box::pin(attempt.make(call.arguments, writer)).await?;
+        let size = present::json_len(&call.arguments);
+        let output = context.run(size, Box::pin(attempt.make(call.arguments, writer))).await?;
         Ok(logging.answered(answer(output, &context)).await)
     }
 
@@ -130,10 +136,13 @@ impl Dispatcher {
         let (session, _) = self.client.open_at(call.upstream, self.policy.call_timeout, cursor.moment());
         let context = self.context(session, cursor, call.progress);
         let logging = Logging::begin(&call.log, &context, tool, arguments.get("table"));
-        match run(tool, &context, &arguments).await? {
-            Step::Answer(output) => Ok(logging.answered(answer(output, &context)).await),
-            Step::Plan(_) => Err(Code::Internal.error("A reading tool planned a write.")),
-        }
+        let work = async {
+            match run(tool, &context, &arguments).await? {
+                Step::Answer(output) => Ok(answer(output, &context)),
+                Step::Plan(_) => Err(Code::Internal.error("A reading tool planned a write.")),
+            }
+        };
+        Ok(logging.answered(context.run(present::json_len(&*arguments), work).await?).await)
     }
 
     fn context(&self, session: Session, cursor: Cursor, progress: Option<Progress>) -> Context {

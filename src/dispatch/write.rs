@@ -102,7 +102,8 @@ impl Attempt<'_> {
             drop(audit);
             caller.send(result).ok();
         };
-        self.dispatcher.writes.spawn(task.in_current_span());
+        let session = self.context.session.clone();
+        self.dispatcher.writes.spawn(async move { session.run(0, task).await }.in_current_span());
         let stopped =
             |_| Code::OutcomeUnknown.error("The write stopped unexpectedly. Read the record before trying again.");
         answer.await.map_err(stopped)?.map(Output::from)

@@ -17,7 +17,7 @@ use crate::telemetry::{self, Refusal};
 pub(super) const MAX_BYTES: usize = 4 << 20;
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Bodies above this size draw on a common allowance, so that many large ones cannot exhaust memory.
-const SMALL_BYTES: usize = 64 << 10;
+const SMALL_BYTES: usize = 16 << 10;
 const ALLOWANCE_BYTES: usize = 32 << 20;
 const LONGEST_COMPLAINT: u64 = 400;
 

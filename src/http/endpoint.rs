@@ -14,11 +14,12 @@ use servicenow::upstream::{InstanceUrl, Transport, Upstream};
 
 use super::body::{self, Bodies, EXAMPLE, rejection};
 use crate::auth::{Authenticator, Caller};
-use crate::bearer::{Bearer, Sharing};
+use crate::bearer::Bearer;
 use crate::config::ServeConfig;
-use crate::dispatch::{Answer, Call, Dispatcher, View};
+use crate::dispatch::{Answer, Call, ClaimStore, Dispatcher, View};
 use crate::mcp::{self, Backend, Listed, ToolCall};
 use crate::relay::{Hub, Relayed};
+use crate::sharing::Sharing;
 use crate::telemetry::{self, Refusal, Trace};
 
 pub struct Endpoint {
@@ -40,6 +41,7 @@ impl Endpoint {
         dispatcher: Arc<Dispatcher>,
         transport: Transport,
         hub: Option<Arc<Hub>>,
+        claims: Arc<dyn ClaimStore>,
     ) -> Self {
         Self {
             auth,
@@ -49,14 +51,14 @@ impl Endpoint {
             transport,
             sharing: Sharing::new(config.limits),
             bodies: Bodies::new(),
-            mcp: mcp::HttpService::new(config.keys.as_ref(), body::MAX_BYTES),
+            mcp: mcp::HttpService::new(config.keys.as_ref(), claims, body::MAX_BYTES),
         }
     }
 
     /// Admits one call of this caller's.
     pub(super) fn upstream(&self, caller: &Caller, trace: Trace) -> Result<Arc<dyn Upstream>> {
         let bearer = Bearer::new(self.transport.clone(), self.instance.clone(), caller.token.clone());
-        let inner = Arc::new(bearer.within(self.sharing.admit(caller.key)?, trace));
+        let inner = self.sharing.admit(caller.key, Arc::new(bearer.within(trace)))?;
         Ok(match &self.hub {
             Some(hub) => Arc::new(Relayed { inner, hub: hub.clone() }),
             None => inner,

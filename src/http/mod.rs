@@ -19,7 +19,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 
 pub use self::endpoint::Endpoint;
 use self::guards::Hosts;
-pub use self::server::serve;
+pub use self::server::{Serving, serve};
 use crate::config::ServeConfig;
 
 /// `draining` is cancelled when shutdown begins.

@@ -41,6 +41,11 @@ impl Replacement {
         Ok(Self { path, new })
     }
 
+    /// A file in the same folder that no crash or signal can leave behind.
+    pub fn into_nameless(self) -> io::Result<std::fs::File> {
+        tempfile::tempfile_in(self.path.parent().unwrap_or(&self.path))
+    }
+
     /// Where the new content waits, for a writer that opens it by itself.
     pub fn draft_path(&self) -> &Path {
         self.new.path()

@@ -3,10 +3,10 @@
 //! Older revisions ask in the middle of the call, which needs a lasting connection. From 2026-07-28 the call ends with
 //! the question and a sealed state, and the client repeats it with the answer, to any replica.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use moka::sync::Cache;
 use parking_lot::Mutex;
 use rmcp::model::{
     ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema, InputRequest,
@@ -16,7 +16,7 @@ use serde::Deserialize;
 use servicenow::digest::Digest;
 
 use super::handler::{Context, speaks};
-use crate::dispatch::{Asker, Decision, Question};
+use crate::dispatch::{Asker, ClaimStore, Decision, Question};
 use crate::seal::{KeyRing, Sealer};
 
 const LIFE: Duration = Duration::from_secs(120);
@@ -24,22 +24,24 @@ const FIELD: &str = "approve";
 
 pub(super) struct Approvals {
     states: Sealer,
-    /// The states that this process has honoured. Another replica cannot know of them.
-    spent: Cache<Digest, ()>,
+    /// Holds a note for each state that has been honoured.
+    claims: Arc<dyn ClaimStore>,
 }
 
 impl Approvals {
-    pub fn new(keys: &KeyRing) -> Self {
-        Self {
-            states: keys.sealer("approval", ""),
-            spent: Cache::builder().max_capacity(50_000).time_to_live(LIFE).build(),
-        }
+    pub fn new(keys: &KeyRing, claims: Arc<dyn ClaimStore>) -> Self {
+        Self { states: keys.sealer("approval", ""), claims }
     }
 
     /// Whether `state` was issued for this very question, is still fresh and is used for the first time.
-    fn spend(&self, state: &str, binding: &str) -> bool {
-        self.states.open::<String>(state).is_some_and(|sealed| sealed == binding)
-            && self.spent.entry(Digest::of([state])).or_insert(()).is_fresh()
+    async fn spend(&self, state: &str, binding: &str) -> bool {
+        if self.states.open::<String>(state).is_none_or(|sealed| sealed != binding) {
+            return false;
+        }
+        let claim = self.claims.take(Digest::of(["approval", state]), Duration::ZERO).await;
+        let Some(mut claim) = claim.filter(|claim| claim.left().is_none()) else { return false };
+        claim.leave("used".into(), LIFE).await;
+        true
     }
 }
 
@@ -67,11 +69,11 @@ impl<'a> Elicitation<'a> {
         self.question.into_inner()
     }
 
-    fn ask_by_repeat(&self, approvals: &Approvals, question: Question) -> Decision {
+    async fn ask_by_repeat(&self, approvals: &Approvals, question: Question) -> Decision {
         let binding = question.binding.hex(32);
         if let Some((state, responses)) = &self.answer
             && let Some(Ok(answer)) = responses.get(FIELD).map(ElicitResult::deserialize)
-            && (decision(&answer) == Decision::No || approvals.spend(state, &binding))
+            && (decision(&answer) == Decision::No || approvals.spend(state, &binding).await)
         {
             return if decision(&answer) == Decision::Yes { Decision::YesAlready } else { Decision::No };
         }
@@ -96,7 +98,7 @@ impl Asker for Elicitation<'_> {
         }
         match self.approvals {
             None => cannot("the gateway has no SNOWGATE_KEYS"),
-            Some(approvals) if repeats => self.ask_by_repeat(approvals, question),
+            Some(approvals) if repeats => self.ask_by_repeat(approvals, question).await,
             Some(_) => match self.context.peer.create_elicitation(form(question.text)).await {
                 Ok(answer) => decision(&answer),
                 Err(_) => cannot("the client failed to show the question"),

@@ -18,7 +18,7 @@ use self::approval::Approvals;
 use self::handler::Handler;
 pub use self::listing::{Listed, tools_list};
 use crate::Object;
-use crate::dispatch::{Answer, Asker};
+use crate::dispatch::{Answer, Asker, ClaimStore, LocalClaims};
 use crate::seal::KeyRing;
 use crate::telemetry::{CallLog, Trace};
 use crate::tools::Progress;
@@ -45,7 +45,8 @@ pub struct ToolCall<'a> {
 
 /// Serves one client on standard input and output, until it leaves.
 pub async fn serve_stdio(backend: Arc<dyn Backend>) -> anyhow::Result<()> {
-    let handler = Handler { own: Some(backend), approvals: Some(Arc::new(Approvals::new(&KeyRing::ephemeral()))) };
+    let approvals = Approvals::new(&KeyRing::ephemeral(), Arc::new(LocalClaims::default()));
+    let handler = Handler { own: Some(backend), approvals: Some(Arc::new(approvals)) };
     handler.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(())
 }
@@ -55,8 +56,8 @@ pub struct HttpService(StreamableHttpService<Handler, NeverSessionManager>);
 
 impl HttpService {
     /// Without `keys`, nobody can be asked for approval.
-    pub fn new(keys: Option<&KeyRing>, max_body_bytes: usize) -> Self {
-        let handler = Handler { own: None, approvals: keys.map(|keys| Arc::new(Approvals::new(keys))) };
+    pub fn new(keys: Option<&KeyRing>, claims: Arc<dyn ClaimStore>, max_body_bytes: usize) -> Self {
+        let handler = Handler { own: None, approvals: keys.map(|keys| Arc::new(Approvals::new(keys, claims))) };
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)

@@ -43,11 +43,11 @@ pub async fn who(upstream: Arc<dyn Upstream>, timeout: Duration) -> Result<User>
 
 impl Hub {
     pub fn new(
-        valkey: Option<(redis::Client, &KeyRing)>,
+        valkey: Option<(redis::Client, KeyRing)>,
         instance: &InstanceUrl,
         draining: CancellationToken,
     ) -> anyhow::Result<Arc<Self>> {
-        let valkey = valkey.map(|(client, keys)| Valkey::new(client, keys, instance)).transpose()?;
+        let valkey = valkey.map(|(client, keys)| Valkey::new(client, &keys, instance)).transpose()?;
         let hub = Arc::new(Self { sockets: Mutex::default(), valkey, draining });
         if let Some(valkey) = &hub.valkey {
             tokio::spawn(valkey.listen(Arc::downgrade(&hub)));

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use opentelemetry::KeyValue;
-use opentelemetry::metrics::{Counter, Histogram, Meter, UpDownCounter};
+use opentelemetry::metrics::{Counter, Gauge, Histogram, Meter, UpDownCounter};
 
 use super::METRICS;
 
@@ -20,6 +20,8 @@ pub(super) struct Metrics {
     waits: Histogram<f64>,
     refusals: Counter<u64>,
     dropped_lines: Counter<u64>,
+    upstream_limit: Gauge<u64>,
+    valkey_up: Gauge<u64>,
 }
 
 impl Metrics {
@@ -38,6 +40,11 @@ impl Metrics {
         dropped_lines.add(0, &[]);
         Self {
             dropped_lines,
+            upstream_limit: meter
+                .u64_gauge("snowgate.upstream.limit")
+                .with_description("Requests allowed at once")
+                .build(),
+            valkey_up: meter.u64_gauge("snowgate.valkey.up").with_description("Whether claims are shared").build(),
             operations: seconds("mcp.server.operation.duration", "Time to answer an MCP request"),
             upstream: seconds("snowgate.upstream.request.duration", "Time of one request to the instance"),
             waits: seconds("snowgate.upstream.wait.duration", "Time that a request waited for its turn"),
@@ -127,5 +134,17 @@ pub(super) fn dropped_log_line() {
 pub fn waited_for_slot(time: Duration) {
     if let Some(metrics) = METRICS.get() {
         metrics.waits.record(time.as_secs_f64(), &[]);
+    }
+}
+
+pub fn upstream_limit(slots: usize) {
+    if let Some(metrics) = METRICS.get() {
+        metrics.upstream_limit.record(slots as u64, &[]);
+    }
+}
+
+pub fn valkey_is_up(is_up: bool) {
+    if let Some(metrics) = METRICS.get() {
+        metrics.valkey_up.record(is_up.into(), &[]);
     }
 }

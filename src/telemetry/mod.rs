@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 pub use call::{CallLog, Origin, Subject};
 pub use logs::{Logs, can_audit, flush};
-pub use metrics::{Refusal, refused, waited_for_slot};
+pub use metrics::{Refusal, refused, upstream_limit, valkey_is_up, waited_for_slot};
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::MeterProvider;
 use opentelemetry::trace::TracerProvider;

@@ -8,6 +8,8 @@ import http.client
 import http.server
 import json
 import re
+import resource
+import socket
 import sys
 import threading
 import time
@@ -16,7 +18,7 @@ from pathlib import Path
 
 gateway_port, gateway_pid, instance_port, simulator_port = map(int, sys.argv[1:])
 KIB, MIB = 1 << 10, 1 << 20
-MOST_SECONDS, MOST_MIB = 60, 600
+MOST_SECONDS, MOST_MIB = 60, 256
 canned: dict[str, bytes] = {}
 
 
@@ -87,6 +89,29 @@ def bodies(count):
     return "ok" if outcomes == {"ok"} else "shed" if outcomes <= {"ok", "503", "closed"} else str(outcomes)
 
 
+def connections(count):
+    """Each has sent most of a large header, and waits."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    waiting = []
+    for _ in range(count):
+        waiting.append(socket.create_connection(("127.0.0.1", gateway_port)))
+        waiting[-1].sendall(b"POST /mcp HTTP/1.1\r\nX-Pad: " + b"x" * (15 * KIB))
+    try:
+        return call("whoami")
+    finally:
+        for connection in waiting:
+            connection.close()
+
+
+def replies(count):
+    row = {"sys_id": "1" * 32, "number": "X0000001", "description": "x" * (10 * MIB)}
+    canned["/table/incident?"] = gzip.compress(json.dumps({"result": [row]}).encode(), 1)
+    with ThreadPoolExecutor(count) as pool:
+        outcomes = set(pool.map(lambda _: call("get_incident", number="X0000001"), range(count)))
+    canned.clear()
+    return "ok" if outcomes == {"ok"} else "shed" if outcomes <= {"ok", "E_RATE_LIMITED"} else str(outcomes)
+
+
 def reply(size):
     return answered("incident", {"description": "x" * size}, "get_incident", number="X0000001")
 
@@ -116,6 +141,8 @@ CASES = [
     ("nesting", lambda n: post(PING % ("[" * n + "]" * n)), 120, 1_000_000, "400"),
     ("headers", lambda n: post(PING % 0, {"X-Pad": "x" * n}), 60 * KIB, 16 * MIB, "431 closed"),
     ("reply, unpacked", reply, 31 * MIB, 512 * MIB, "E_TOO_LARGE"),
+    ("large replies at once", replies, 2, 24, "ok shed"),
+    ("connections", connections, 2_000, 6_000, "ok"),
     ("journal entries", journal, 5_000, 200_000, "ok"),
     ("article, in paragraphs", lambda n: article("<p>Some <b>text</b>.</p>" * n), 12_000, 1_000_000, "ok"),
     ("article, in nested tags", lambda n: article("<div><ul><li>" * n), 50, 100_000, "ok"),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{KEYS, Outcome, Pairs, User, World};
+use crate::harness::{KEYS, Outcome, Pairs, User, Valkey, World};
 
 const APPROVE: Pairs = &[KEYS, ("SNOWGATE_GATE_WRITE", "approve")];
 
@@ -67,4 +67,17 @@ async fn a_client_that_cannot_be_asked_is_refused() {
     let message = world.user("agent").rpc("tools/call", create("Lift stuck")).await.error("E_DISABLED");
     assert!(message.contains("2026-07-28"), "{message}");
     assert!(world.sim.query("incident", "short_description=Lift stuck").is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server on PATH"]
+async fn through_valkey_an_approval_is_used_once_on_any_replica() {
+    let valkey = Valkey::start().await;
+    let settings = [APPROVE, &[valkey.setting()]].concat();
+    let world = World::with(&settings).await;
+    let other = world.replica(&settings).await;
+    let sealed = state(&world.user("agent").modern("tools/call", create("Lift stuck")).await);
+    assert_eq!(answer(&world.user("agent"), "Lift stuck", &sealed, yes()).await.ok()["status"], "done");
+    state(&answer(&other.user("agent"), "Lift stuck", &sealed, yes()).await);
+    assert_eq!(world.sim.query("incident", "short_description=Lift stuck").len(), 1);
 }

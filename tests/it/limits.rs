@@ -15,6 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::harness::{Outcome, Replica, User, World, eventually, http, mock};
 
+const RECORDS: (&str, &str) = ("SNOWGATE_TOOLSETS", "itsm,records");
+
 /// A simulator behind a door that holds every request but `demo-agent`'s until it is opened.
 pub struct Door {
     pub url: String,
@@ -57,7 +59,8 @@ async fn list(user: &User) -> Outcome {
 fn flood(users: impl Iterator<Item = User>) -> mpsc::UnboundedReceiver<Outcome> {
     let (sender, outcomes) = mpsc::unbounded_channel();
     for (user, sender) in users.zip(std::iter::repeat(sender)) {
-        tokio::spawn(async move { sender.send(list(&user).await).ok() });
+        // Unlike a list, this sends a request of its own before the set-up that first calls share.
+        tokio::spawn(async move { sender.send(user.call("rest_request", json!({"path": "/api/now/attachment"})).await).ok() });
     }
     outcomes
 }
@@ -65,12 +68,12 @@ fn flood(users: impl Iterator<Item = User>) -> mpsc::UnboundedReceiver<Outcome> 
 #[tokio::test]
 async fn a_flood_waits_behind_itself_and_its_excess_is_refused_at_once() {
     let door = Door::start().await;
-    let gateway = Replica::start(&door.url, &[]).await;
+    let gateway = Replica::start(&door.url, &[RECORDS]).await;
     let mut outcomes = flood(std::iter::repeat_n(gateway.user("admin"), 128 + 5));
     for _ in 0..5 {
         let refused = outcomes.recv().await.unwrap();
         assert!(refused.error("E_RATE_LIMITED").contains("You have too many calls"));
-        assert_eq!(refused.json()["error"]["retry_after"], 2);
+        assert!(refused.json()["error"]["retry_after"].as_u64().unwrap() >= 2);
     }
     eventually("the flood has its share", async || door.holding() == 8).await;
     list(&gateway.user("agent")).await.ok();
@@ -84,7 +87,7 @@ async fn a_flood_waits_behind_itself_and_its_excess_is_refused_at_once() {
 #[tokio::test]
 async fn made_up_tokens_share_half_the_room() {
     let door = Door::start().await;
-    let gateway = Replica::start(&door.url, &[("SNOWGATE_UPSTREAM_CONCURRENCY", "16")]).await;
+    let gateway = Replica::start(&door.url, &[RECORDS, ("SNOWGATE_UPSTREAM_CONCURRENCY", "16")]).await;
     list(&gateway.user("agent")).await.ok();
     let mut outcomes = flood((0..256 + 3).map(|n| gateway.bearer(&format!("made-up-{n}"))));
     for _ in 0..3 {

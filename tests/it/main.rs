@@ -6,6 +6,7 @@ pub mod harness;
 
 mod answers;
 mod approval;
+mod bad_day;
 mod bridge;
 mod catalogue;
 mod defaults;

@@ -1,4 +1,4 @@
-# The browser relay of docs/bridge.md, over several replicas.
+# The browser relay of docs/bridge.md, over several replicas and a Valkey of your own.
 image:
   repository: registry.example.com/snowgate
 instanceUrl: https://example.service-now.com
@@ -7,4 +7,4 @@ toolsets: [itsm, browser]
 # With the key SNOWGATE_KEYS.
 existingSecret: snowgate
 valkey:
-  secret: snowgate-valkey
+  secret: company-valkey

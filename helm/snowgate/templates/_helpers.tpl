@@ -37,6 +37,24 @@ labels: {{- include "snowgate.labels" . | nindent 2 }}
 {{ if and .Values.autoscaling.enabled (not .Values.demo) }}true{{ end }}
 {{- end }}
 
+{{- define "snowgate.mostReplicas" -}}
+{{ if .Values.demo }}1{{ else if .Values.autoscaling.enabled }}{{ .Values.autoscaling.maxReplicas }}{{ else }}{{ .Values.replicas }}{{ end }}
+{{- end }}
+
+{{- define "snowgate.ownValkey" -}}
+{{ if and .Values.valkey.enabled (not .Values.valkey.secret) (gt (int (include "snowgate.mostReplicas" .)) 1) }}true{{ end }}
+{{- end }}
+
+{{- define "snowgate.valkeyPassword" -}}
+- name: VALKEY_PASSWORD
+  valueFrom:
+    secretKeyRef: { name: {{ .Values.valkey.passwordSecret | default (print (include "snowgate.name" .) "-valkey") | quote }}, key: password }
+{{- end }}
+
+{{- define "snowgate.metrics" -}}
+{{ if or .Values.metrics.enabled .Values.serviceMonitor.enabled }}true{{ end }}
+{{- end }}
+
 {{- define "snowgate.restrictedPod" -}}
 automountServiceAccountToken: false
 # Service links would set variables that begin with SNOWGATE_.

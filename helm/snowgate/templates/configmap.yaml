@@ -1,11 +1,19 @@
+{{- $duringRollout := add1 (include "snowgate.mostReplicas" .) }}
+{{- $share := div .Values.upstreamConcurrency $duringRollout }}
+{{- if lt $share 1 }}
+{{- fail (printf "upstreamConcurrency must be at least %d, the most replicas that can run" $duringRollout) }}
+{{- end }}
 {{- $settings := dict
   "HOST" "0.0.0.0"
   "PORT" "8000"
-  "SNOWGATE_METRICS_PORT" "9464"
+  "SNOWGATE_UPSTREAM_CONCURRENCY" $share
   "SNOWGATE_READ_ONLY" .Values.readOnly
   "SNOWGATE_CALL_TIMEOUT" .Values.callTimeout
   "SNOWGATE_DRAIN_DELAY" .Values.drainDelay
 }}
+{{- if include "snowgate.metrics" . }}
+{{- $_ := set $settings "SNOWGATE_METRICS_PORT" "9464" }}
+{{- end }}
 {{- if not .Values.demo }}
 {{- $_ := set $settings "SERVICENOW_INSTANCE_URL" (required "instanceUrl is required, unless demo is true" .Values.instanceUrl) }}
 {{- $_ := required "publicUrl is required, unless demo is true" .Values.publicUrl }}

@@ -19,7 +19,7 @@ spec:
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "snowgate.restrictedPod" . | nindent 6 }}
-      terminationGracePeriodSeconds: {{ add .Values.drainDelay (include "snowgate.longestCall" .) }}
+      terminationGracePeriodSeconds: {{ add .Values.drainDelay (include "snowgate.longestCall" .) 5 }}
       containers:
         - name: snowgate
           image: {{ include "snowgate.image" . | quote }}
@@ -37,9 +37,17 @@ spec:
               valueFrom:
                 secretKeyRef: { name: {{ quote . }}, key: {{ quote $.Values.valkey.key }} }
           {{- end }}
+          {{- if include "snowgate.ownValkey" . }}
+          env:
+            {{- include "snowgate.valkeyPassword" . | nindent 12 }}
+            - name: SNOWGATE_VALKEY_URL
+              value: redis://:$(VALKEY_PASSWORD)@{{ include "snowgate.name" . }}-valkey:6379
+          {{- end }}
           ports:
             - { name: http, containerPort: 8000 }
+            {{- if include "snowgate.metrics" . }}
             - { name: metrics, containerPort: 9464 }
+            {{- end }}
           startupProbe:
             httpGet: { path: /health, port: http }
             periodSeconds: 1

@@ -10,8 +10,10 @@ spec:
   ingress:
     - ports: [{ port: http }]
       from: {{- toYaml .from | nindent 8 }}
+    {{- with .metricsFrom }}
     - ports: [{ port: metrics }]
-      from: {{- toYaml .metricsFrom | nindent 8 }}
+      from: {{- toYaml . | nindent 8 }}
+    {{- end }}
     - ports: [{ port: http }]
       from:
         - podSelector:
@@ -19,6 +21,13 @@ spec:
               app.kubernetes.io/name: {{ $.Chart.Name }}-test
   {{- with .egress }}
   egress: {{- toYaml . | nindent 4 }}
+    {{- if include "snowgate.ownValkey" $ }}
+    - ports: [{ port: 6379 }]
+      to:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: {{ $.Chart.Name }}-valkey
+    {{- end }}
   {{- end }}
 {{- end }}
 {{- end }}

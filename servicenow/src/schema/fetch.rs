@@ -48,14 +48,15 @@ pub async fn of(session: &Session, table: &str) -> Result<Arc<Schema>> {
         }
     }
     let cell = session.0.schemas.fetched.lock().entry(table.into()).or_default().clone();
-    let fetch = async || {
+    let fetch = async {
         // Asked side by side, so that a first call costs one more round trip and not two.
         let (identity, schema) = tokio::try_join!(session.identity(), fetch_schema(session, table))?;
         let content = Digest::of([format!("{schema:?}")]);
         caches.schema_of_user.insert((identity.key, table.into()), content);
         Ok(caches.schemas.get_with(content, || Arc::new(schema)))
     };
-    Box::pin(cell.get_or_try_init(fetch)).await.cloned()
+    let key = Digest::of([&session.upstream().credential().0[..], table.as_bytes()]);
+    Box::pin(cell.get_or_try_init(|| caches.schema_flights.share(key, fetch))).await.cloned()
 }
 
 /// Drops the cached schemas that this call relied on, and says whether a second try could end differently.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use moka::sync::Cache;
 
+use super::flights::Flights;
 use super::identity::Identity;
 use crate::digest::Digest;
 use crate::schema::{Choice, Column, Schema};
@@ -22,6 +23,8 @@ pub(crate) struct Caches {
     pub schemas: Cache<Digest, Arc<Schema>>,
     /// What test queries have shown about a table, such as whether its text index works. By credential and question.
     pub probes: Cache<Digest, bool>,
+    pub identity_flights: Flights<Arc<Identity>>,
+    pub schema_flights: Flights<Arc<Schema>>,
 }
 
 impl Default for Caches {
@@ -30,6 +33,8 @@ impl Default for Caches {
             identities: Cache::builder().max_capacity(MOST_TOKENS).time_to_live(LIFETIME).build(),
             schema_of_user: Cache::builder().max_capacity(MOST_USER_TABLES).time_to_live(LIFETIME).build(),
             schemas: Cache::builder().max_capacity(MOST_SCHEMA_BYTES).weigher(weigh).time_to_idle(LIFETIME).build(),
+            identity_flights: Flights::default(),
+            schema_flights: Flights::default(),
             probes: Cache::builder().max_capacity(MOST_TOKENS).time_to_live(LIFETIME).build(),
         }
     }

@@ -52,11 +52,13 @@ impl Session {
         if let Some(known) = self.known_identity() {
             return Ok(known);
         }
-        let fetch = async || {
+        let credential = self.0.upstream.credential();
+        let fetch = async {
             let identity = Arc::new(self.fetch_identity().await?);
-            self.caches().identities.insert(self.0.upstream.credential(), identity.clone());
+            self.caches().identities.insert(credential, identity.clone());
             Ok(identity)
         };
+        let fetch = || self.caches().identity_flights.share(credential, fetch);
         Box::pin(self.0.identity.get_or_try_init(fetch)).await.cloned()
     }
 

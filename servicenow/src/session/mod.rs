@@ -1,15 +1,18 @@
 //! One call's reading access to an instance: its deadline, its share of requests, retries, and dead tokens.
 
 mod caches;
+mod flights;
 mod identity;
 pub mod reply;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 
@@ -28,6 +31,8 @@ const REQUESTS_AT_ONCE: usize = 8;
 /// A longer `Retry-After` is reported instead of waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 const LAST_READ: Duration = Duration::from_secs(4);
+/// Work on this much text takes long enough to hold up other calls.
+const HEAVY_BYTES: usize = 128 << 10;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// Instances answer 414 a little above this.
 pub(crate) const LONGEST_TARGET: usize = 8_000;
@@ -67,6 +72,7 @@ impl Client {
             schemas: schema::Memo::default(),
             notes: Mutex::default(),
             tables: Mutex::default(),
+            is_heavy: AtomicBool::new(false),
         }));
         (session.clone(), Writer::new(session))
     }
@@ -88,6 +94,7 @@ pub(crate) struct State {
     notes: Mutex<Vec<String>>,
     /// `None` until a request has been sent.
     tables: Mutex<Option<Vec<String>>>,
+    is_heavy: AtomicBool,
 }
 
 impl Session {
@@ -139,6 +146,18 @@ impl Session {
 
     pub fn take_notes(&self) -> Vec<String> {
         std::mem::take(&mut self.0.notes.lock())
+    }
+
+    /// Runs a call's work. Once it has met a large input, the runtime's other tasks move to another thread while it runs.
+    pub async fn run<T>(&self, input_bytes: usize, work: impl Future<Output = T>) -> T {
+        self.0.is_heavy.fetch_or(input_bytes >= HEAVY_BYTES, Ordering::Relaxed);
+        let mut work = std::pin::pin!(work);
+        let has_threads = || Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
+        std::future::poll_fn(|context| match self.0.is_heavy.load(Ordering::Relaxed) && has_threads() {
+            true => tokio::task::block_in_place(|| work.as_mut().poll(context)),
+            false => work.as_mut().poll(context),
+        })
+        .await
     }
 
     pub fn has_sent(&self) -> bool {
@@ -226,6 +245,11 @@ impl Session {
         let outcome = self.0.upstream.send(request).await;
         if may_wait {
             self.restart_deadline();
+        }
+        if outcome.as_ref().is_ok_and(|reply| reply.body.len() >= HEAVY_BYTES) {
+            // The work on it then begins in a poll that knows.
+            self.0.is_heavy.store(true, Ordering::Relaxed);
+            tokio::task::yield_now().await;
         }
         outcome
     }

@@ -1,11 +1,13 @@
 //! The ways to carry a request to an instance. They move bytes, and know nothing of what the bytes mean.
 
 mod address;
+mod memory;
 mod page;
 mod route;
 pub mod transport;
 mod ui;
 
+use std::sync::Weak;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,6 +15,7 @@ use bytes::Bytes;
 use http::{Method, StatusCode};
 
 pub use self::address::InstanceUrl;
+pub use self::memory::{Allowance, CallMemory};
 pub use self::page::PageAction;
 pub use self::route::{Route, escape};
 pub use self::transport::{Network, Observation, Observer, Transport};
@@ -76,6 +79,8 @@ pub struct Request {
     /// The cookies of the UI session that the request belongs to. Only such a request is told the reply's cookies.
     pub session: Option<Cookies>,
     pub transfer: Option<Transfer>,
+    /// Where a large reply must wait for room.
+    pub memory: Option<Weak<CallMemory>>,
 }
 
 #[derive(Debug, Clone)]
@@ -103,6 +108,7 @@ impl Request {
             timeout: Duration::from_secs(30),
             session: None,
             transfer: None,
+            memory: None,
         }
     }
 
@@ -112,6 +118,13 @@ impl Request {
 
     pub fn json(self, body: &serde_json::Value) -> Self {
         Self { body: Some(Body { content_type: "application/json".into(), bytes: body.to_string().into() }), ..self }
+    }
+
+    /// The timeout, and for a file as long again as it would take at a slow rate.
+    pub fn time_allowed(&self) -> Duration {
+        const SLOWEST_BYTES_A_SECOND: u64 = 50_000;
+        let bytes = self.transfer.as_ref().map_or(0, |transfer| transfer.bytes);
+        self.timeout + Duration::from_secs(bytes / SLOWEST_BYTES_A_SECOND)
     }
 
     /// The target without its query, which may hold ticket text.

@@ -1,24 +1,24 @@
 //! HTTP to the outside, with no credential of its own: no cookies, no redirects, no retries.
 
 use std::error::Error as _;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use parking_lot::Mutex;
 use reqwest::{Certificate, Client, Proxy};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::io::ReaderStream;
 use url::Url;
 
+use super::memory::Room;
 use super::{Cookies, Failure, InstanceUrl, Reply, Request, Transfer};
 use crate::error::{Code, Error};
 
 /// Counted after decompression.
 pub(crate) const MAX_REPLY_BYTES: usize = 32 << 20;
-/// In bytes a second. A file gets as much extra time as it would take at this rate.
-const SLOWEST_TRANSFER: u64 = 50_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than load balancers keep a connection, since a write sent as they close it has an unknown outcome.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
@@ -53,8 +53,8 @@ pub struct Transport(Arc<Clients>);
 #[derive(Default)]
 struct Clients {
     network: Network,
-    secure: OnceLock<Result<Client, Error>>,
-    plain: OnceLock<Result<Client, Error>>,
+    secure: Mutex<Option<Arc<Client>>>,
+    plain: Mutex<Option<Arc<Client>>>,
 }
 
 impl Transport {
@@ -63,8 +63,8 @@ impl Transport {
     }
 
     /// The client for `url`. Plain HTTP, which settings allow only on loopback, never goes by way of a proxy.
-    pub fn client(&self, url: &str) -> Result<&Client, Error> {
-        let Clients { network, secure, plain } = &*self.0;
+    pub fn client(&self, url: &str) -> Result<Arc<Client>, Error> {
+        let network = &self.0.network;
         let https = url.starts_with("https:");
         let build = || {
             let builder = Client::builder()
@@ -85,7 +85,15 @@ impl Transport {
             };
             builder.build().map_err(|error| Code::Internal.error(format!("Cannot set up HTTPS: {}.", cause(&error))))
         };
-        if https { secure } else { plain }.get_or_init(build).as_ref().map_err(Clone::clone)
+        let mut slot = self.slot(url).lock();
+        match &*slot {
+            Some(client) => Ok(client.clone()),
+            None => Ok(slot.insert(Arc::new(build()?)).clone()),
+        }
+    }
+
+    fn slot(&self, url: &str) -> &Mutex<Option<Arc<Client>>> {
+        if url.starts_with("https:") { &self.0.secure } else { &self.0.plain }
     }
 
     /// The headers that the settings add to a request for `url`. There are none unless it is on the instance.
@@ -122,15 +130,19 @@ impl Transport {
             let invalid = |_| Failure::not_run(Error::invalid("The content type is not a media type."));
             headers.insert(CONTENT_TYPE, HeaderValue::from_str(content_type).map_err(invalid)?);
         }
+        let time_allowed = request.time_allowed();
         let in_session = request.session.is_some();
         headers.extend(request.session.and_then(|cookies| cookies.0).map(|cookies| (COOKIE, cookies)));
         let timing = observer.start(&request.method, &url, &mut headers);
         let mut outgoing = reqwest::Request::new(request.method, url);
         *outgoing.headers_mut() = headers;
         *outgoing.body_mut() = request.body.map(|body| body.bytes.into());
-        let extra = request.transfer.as_ref().map_or(0, |transfer| transfer.bytes / SLOWEST_TRANSFER);
-        *outgoing.timeout_mut() = Some(request.timeout + Duration::from_secs(extra));
-        let mut outcome = receive(client, outgoing, request.transfer).await;
+        *outgoing.timeout_mut() = Some(time_allowed);
+        let mut outcome = receive(&client, outgoing, request.transfer, Room::new(request.memory)).await;
+        // A balancer that restarts leaves every pooled connection dead, so the next request takes none of them.
+        if outcome.as_ref().is_err_and(|failure| failure.may_have_run && failure.error.code == Code::Unavailable) {
+            self.slot(instance.as_str()).lock().take_if(|current| Arc::ptr_eq(current, &client));
+        }
         match &mut outcome {
             Ok((reply, headers)) => {
                 timing.answered(reply.status, headers);
@@ -158,6 +170,7 @@ async fn receive(
     client: &Client,
     mut request: reqwest::Request,
     transfer: Option<Transfer>,
+    room: Room,
 ) -> Result<(Reply, HeaderMap), Failure> {
     if let Some(Transfer { path, bytes, upload_as: Some(_) }) = &transfer {
         let file = tokio::fs::File::open(path).await.map_err(file_failure)?;
@@ -172,7 +185,7 @@ async fn receive(
         }
         file.flush().await.map_err(file_failure)?;
     }
-    let body = read_body(&mut response, MAX_REPLY_BYTES).await?;
+    let body = read_within(&mut response, MAX_REPLY_BYTES, room).await?;
     let headers = std::mem::take(response.headers_mut());
     let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
     let number = |name: &str| text(name).and_then(|value| value.trim().parse().ok());
@@ -190,19 +203,45 @@ async fn receive(
 
 /// Reads a body of at most `limit` bytes. One that arrives whole is not copied.
 pub async fn read_body(response: &mut reqwest::Response, limit: usize) -> Result<Bytes, Failure> {
-    let first = response.chunk().await.map_err(failure)?.unwrap_or_default();
-    let mut all = BytesMut::new();
-    while all.len().max(first.len()) <= limit {
-        let Some(chunk) = response.chunk().await.map_err(failure)? else {
-            return Ok(if all.is_empty() { first } else { all.freeze() });
-        };
-        if all.is_empty() {
-            all.extend_from_slice(&first);
-        }
-        all.extend_from_slice(&chunk);
+    read_within(response, limit, Room::new(None)).await
+}
+
+async fn read_within(response: &mut reqwest::Response, limit: usize, mut room: Room) -> Result<Bytes, Failure> {
+    let too_large = || {
+        let message = format!("The reply is larger than {} MiB. Ask for fewer rows or fields.", limit >> 20);
+        Failure::lost(Code::TooLarge.error(message))
+    };
+    let whole = response.content_length().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+    if whole.is_some_and(|whole| whole > limit) {
+        return Err(too_large());
     }
-    let message = format!("The reply is larger than {} MiB. Ask for fewer rows or fields.", limit >> 20);
-    Err(Failure::lost(Code::TooLarge.error(message)))
+    let (mut first, mut all) = (Bytes::new(), BytesMut::new());
+    let mut size = 0;
+    while let Some(chunk) = response.chunk().await.map_err(failure)? {
+        size += chunk.len();
+        if size > limit {
+            return Err(too_large());
+        }
+        if !room.grow(size, whole).await {
+            return Err(late());
+        }
+        if size == chunk.len() {
+            first = chunk;
+        } else {
+            all.reserve(room.reserved().saturating_sub(all.len()));
+            all.extend_from_slice(&std::mem::take(&mut first));
+            all.extend_from_slice(&chunk);
+        }
+        // A packed reply can be ready for megabytes on end.
+        tokio::task::coop::consume_budget().await;
+    }
+    room.keep(size);
+    Ok(if all.is_empty() { first } else { all.freeze() })
+}
+
+/// A request that was sent, and that the caller could wait for no longer.
+pub fn late() -> Failure {
+    Failure::lost(Code::Timeout.error("The instance did not answer in time. Ask for less, or try again later."))
 }
 
 fn file_failure(cause: std::io::Error) -> Failure {
@@ -213,7 +252,7 @@ fn failure(error: reqwest::Error) -> Failure {
     if error.is_connect() || error.is_builder() {
         Failure::not_run(Code::Unavailable.error(format!("Cannot connect to the instance: {}", explain(&error))))
     } else if error.is_timeout() {
-        Failure::lost(Code::Timeout.error("The instance did not answer in time. Ask for less, or try again later."))
+        late()
     } else {
         Failure::lost(Code::Unavailable.error(format!("The connection to the instance broke: {}.", cause(&error))))
     }

@@ -69,7 +69,10 @@ fn parse<'a>(history: &'a str, clock: &Clock, latest: Timestamp, mixed: bool) ->
             newer.doubtful |= doubtful;
         }
         text_start = header.end;
-        entries.push(Entry { at, shown: header.shown, by: header.by, text: history[text_start..].trim(), doubtful });
+        entries.push(Entry { at, shown: header.shown, by: header.by, text: "", doubtful });
+    }
+    if let Some(oldest) = entries.last_mut() {
+        oldest.text = history[text_start..].trim();
     }
     entries
 }
@@ -107,16 +110,19 @@ pub fn times_of<'a>(row: &'a Row, field: &str, author: &str, text: &str) -> Vec<
     let lines = |text: &str| text.trim().lines().map(str::trim_end).map(String::from).collect::<Vec<_>>();
     let wanted = lines(text);
     let starts = std::iter::once(0).chain(history.match_indices("\n\n").map(|(at, _)| at + 2));
-    let starts = starts.map(|start| start + history[start..].len() - history[start..].trim_start().len());
+    // A run of blank lines is passed once, however many starts it holds.
+    let mut passed = None;
+    let starts = starts.filter_map(|start| {
+        let is_new = passed.is_none_or(|passed| start > passed);
+        is_new.then(|| *passed.insert(history.len() - history[start..].trim_start().len()))
+    });
     let is_it = |header: &Header<'_>| {
         let mut rest = history[header.end..].trim_start().lines().map(str::trim_end);
         let same_text = wanted.iter().all(|line| rest.next() == Some(line));
         let ends = rest.find(|line| !line.is_empty()).is_none_or(|line| self::header(line, 0).is_some());
         (author.is_empty() || header.by == author) && same_text && ends
     };
-    let mut found: Vec<_> = starts.filter_map(|start| header(history, start)).filter(is_it).collect();
-    found.dedup_by_key(|header| header.start);
-    found.into_iter().map(|header| header.shown).collect()
+    starts.filter_map(|start| header(history, start)).filter(is_it).map(|header| header.shown).collect()
 }
 
 /// How many entries are exactly `text`, whether or not their headers can be read.

@@ -10,6 +10,7 @@ mod redirects;
 mod token;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -28,7 +29,7 @@ use self::clients::Clients;
 use self::protocol::Problem;
 use super::outbound::Outbound;
 use crate::config::{BrokerConfig, Registration};
-use crate::dispatch::View;
+use crate::dispatch::{ClaimStore, View};
 use crate::oauth::{self, OauthClient};
 use crate::seal::Sealer;
 
@@ -50,6 +51,9 @@ pub(super) struct Broker {
     codes: Sealer,
     access_tokens: Sealer,
     refresh_tokens: Sealer,
+    refresh_lifetime: Duration,
+    /// Holds, for each sign-in, which of its refresh tokens was used last.
+    claims: Arc<dyn ClaimStore>,
 }
 
 /// What an access token or a refresh token holds. Clients store these, so a field may be added but not changed.
@@ -62,6 +66,12 @@ pub(super) struct Held {
     client: String,
     /// When the sign-in ends however often it is refreshed, in Unix seconds.
     until: u64,
+    /// Names the sign-in. It is empty in a token of the first release.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    family: String,
+    /// How many refreshes lie between the sign-in and this token.
+    #[serde(default)]
+    generation: u64,
 }
 
 pub(super) fn routes() -> Router<Arc<Broker>> {
@@ -80,7 +90,12 @@ pub(super) fn routes() -> Router<Arc<Broker>> {
 }
 
 impl Broker {
-    pub fn new(config: BrokerConfig, instance: &InstanceUrl, outbound: Outbound) -> anyhow::Result<Self> {
+    pub fn new(
+        config: BrokerConfig,
+        instance: &InstanceUrl,
+        outbound: Outbound,
+        claims: Arc<dyn ClaimStore>,
+    ) -> anyhow::Result<Self> {
         let base = config.public_url.base.clone();
         let Registration { client_id, client_secret } = &config.registration;
         let upstream = oauth::at_instance(instance, client_id, Some(client_secret.expose_secret()))?
@@ -93,6 +108,8 @@ impl Broker {
             codes: sealer("code"),
             access_tokens: sealer("access"),
             refresh_tokens: sealer("refresh"),
+            refresh_lifetime: config.refresh_lifetime,
+            claims,
             clients: Clients::new(config, outbound.clone()),
             base,
             instance: instance.clone(),

@@ -13,13 +13,17 @@ use jsonwebtoken::get_current_timestamp;
 use oauth2::basic::{BasicRequestTokenError, BasicTokenResponse};
 use oauth2::{AuthorizationCode, PkceCodeVerifier, RefreshToken, RequestTokenError, TokenResponse};
 use serde_json::{Value, json};
+use servicenow::digest::{Digest, random_id};
 
 use super::authorize::Code;
 use super::protocol::{Parameters, Problem};
 use super::{Broker, Held, scope_name};
 use crate::auth::outbound::OutboundError;
 
-const LONGEST_SIGN_IN: Duration = Duration::from_secs(90 * 86_400);
+/// A client whose reply was lost may send the same refresh token again for this long.
+const GRACE: Duration = Duration::from_secs(30);
+/// As long as the same token's other request may take.
+const LONGEST_TURN: Duration = Duration::from_secs(8);
 /// The instance's default, for a reply that does not say.
 const ACCESS_LIFE: Duration = Duration::from_secs(1800);
 
@@ -92,17 +96,37 @@ impl Broker {
         let request = self.upstream.exchange_code(AuthorizationCode::new(upstream));
         let request = request.set_pkce_verifier(PkceCodeVerifier::new(login.verifier));
         let reply = request.request_async(&self.outbound).await.map_err(problem)?;
-        let until = get_current_timestamp() + LONGEST_SIGN_IN.as_secs();
-        Ok((reply, Held { token: String::new(), read_only: login.asked.read_only, client, until }))
+        let until = get_current_timestamp() + self.refresh_lifetime.as_secs();
+        let read_only = login.asked.read_only;
+        Ok((reply, Held { token: String::new(), read_only, client, until, family: random_id(), generation: 0 }))
     }
 
     async fn refresh(&self, form: &Parameters, client: &str) -> Result<(BasicTokenResponse, Held), Problem> {
         let held =
             self.refresh_tokens.open::<Held>(form.require("refresh_token")?).filter(|held| held.client == client);
-        let held = held.ok_or_else(|| dead("The refresh token has expired or is another client's."))?;
+        let mut held = held.ok_or_else(|| dead("The refresh token has expired or is another client's."))?;
+        if held.family.is_empty() {
+            held.family = Digest::of([client, &held.token, &held.until.to_string()]).hex(16);
+        }
+        let turn = self.claims.take(Digest::of(["refresh", &held.family]), LONGEST_TURN).await;
+        let mut turn = turn.ok_or_else(Problem::outage)?;
+        let last_used = turn.left().and_then(|(generation, age)| Some((generation.parse::<u64>().ok()?, age)));
+        let is_retry = match last_used {
+            Some((generation, age)) if generation == held.generation && age <= GRACE => true,
+            Some((generation, _)) if generation >= held.generation => {
+                tracing::warn!(client, "a refresh token was used again, and refused");
+                return Err(dead("The refresh token has been used. Send the newest one, or sign in again."));
+            }
+            _ => false,
+        };
         let token = RefreshToken::new(held.token.clone());
-        let request = self.upstream.exchange_refresh_token(&token);
-        Ok((request.request_async(&self.outbound).await.map_err(problem)?, held))
+        let reply =
+            self.upstream.exchange_refresh_token(&token).request_async(&self.outbound).await.map_err(problem)?;
+        if !is_retry {
+            let left = Duration::from_secs(held.until.saturating_sub(get_current_timestamp()));
+            turn.leave(held.generation.to_string(), left).await;
+        }
+        Ok((reply, Held { generation: held.generation + 1, ..held }))
     }
 }
 

@@ -90,8 +90,12 @@ async fn download(shell: &Shell, record: Record, typed: &str, output: Option<Pat
         }
     };
     let cannot = || format!("cannot write {}", path.display());
+    let stop = crate::app::stop_signal()?;
     let replacement = crate::local::files::Replacement::begin(&path).with_context(cannot)?;
-    api::download(&session, &file, replacement.draft_path()).await?;
+    tokio::select! {
+        outcome = api::download(&session, &file, replacement.draft_path()) => outcome?,
+        () = stop => anyhow::bail!("interrupted, and nothing was saved"),
+    }
     replacement.finish().with_context(cannot)?;
     shell.print(&json!({"saved": path, "size_bytes": file.size()}))
 }

@@ -269,7 +269,11 @@ impl Query {
         let session = shell.station.calls.session_for("query_records").await?;
         refuse_empty(&json!({"query": query, "text": text, "order_by": order_by, "fields": fields}))?;
         let args = ListArgs { text, query, order_by, fields, ..ListArgs::default() };
-        let export = Export::begin(session.clone(), &table, &args, stored).await?;
+        let begin = async || {
+            session.restart_deadline();
+            Export::begin(session.clone(), &table, &args, stored).await
+        };
+        let export = export::patiently(begin).await?;
         match output {
             Some(path) => export::to_file(export, csv, &path).await?,
             None => export::stream(export, csv, std::io::stdout()).await?,

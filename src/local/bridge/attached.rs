@@ -57,11 +57,11 @@ impl Attached {
             let version = more.get("extensionVersion").and_then(Value::as_str);
             let version = version.and_then(|version| version.split('.').map(|part| part.parse().ok()).collect());
             let client = transport.client("http:").map_err(|error| BridgeError::new("E_INTERNAL", error.message))?;
-            match health(client, port).await.filter(|health| health.pid == pid) {
+            match health(&client, port).await.filter(|health| health.pid == pid) {
                 Some(health) if health.api_version < OLDEST_API => {
                     return Err(BridgeError::new("E_DISABLED", "The ScriptSync that is running is too old. Update it"));
                 }
-                Some(health) => return Ok(Some(Self { health, port, version, token, client: client.clone() })),
+                Some(health) => return Ok(Some(Self { health, port, version, token, client: (*client).clone() })),
                 None => {}
             }
         }

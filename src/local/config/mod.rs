@@ -51,6 +51,7 @@ impl LocalConfig {
                 token,
                 gates: policy.gates.clone(),
                 timeout: policy.call_timeout,
+                concurrency: reader.concurrency(8),
                 callback_port: callback_port?,
             };
             Some(Self { policy, instances, logs, update_check })

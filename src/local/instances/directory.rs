@@ -1,5 +1,6 @@
 //! The instances that this process can reach, and which of them is current.
 
+use crate::sharing::{Limits, Sharing};
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -40,6 +41,8 @@ pub struct Options {
     pub token: Option<Token>,
     pub gates: Gates,
     pub timeout: Duration,
+    /// For each instance.
+    pub concurrency: usize,
     pub callback_port: u16,
     pub bridge: Option<bridge::Options>,
 }
@@ -58,6 +61,8 @@ pub struct Directory {
     /// Fixed at the first call, so that a change of default elsewhere does not move a conversation.
     pub(super) current: Mutex<Option<String>>,
     pub(super) logins: Mutex<HashMap<String, Arc<Login>>>,
+    /// By the instance's address.
+    sharing: Mutex<HashMap<String, Arc<Sharing>>>,
     form: tokio::sync::Mutex<Option<(NewInstance, Waiting)>>,
     this: Weak<Self>,
 }
@@ -76,6 +81,7 @@ impl Directory {
             offers_form,
             current: Mutex::default(),
             logins: Mutex::default(),
+            sharing: Mutex::default(),
             form: tokio::sync::Mutex::default(),
             this: this.clone(),
         })
@@ -123,6 +129,20 @@ impl Directory {
         let login = Arc::new(Login::new(name, entry, &self.home, &self.transport, None));
         logins.insert(name.into(), login.clone());
         login
+    }
+
+    /// Admits one call. The browser paces its own requests, and a review may hold one for minutes.
+    fn admit(&self, mut connection: Connection) -> Result<Connection> {
+        let upstream = connection.upstream;
+        if upstream.is_browser() {
+            return Ok(Connection { upstream, ..connection });
+        }
+        let Options { concurrency, timeout: call_timeout, .. } = self.options;
+        let limits = Limits { concurrency, calls_a_minute: None, call_timeout, is_personal: true };
+        let address = upstream.instance().to_string();
+        let sharing = self.sharing.lock().entry(address).or_insert_with(|| Sharing::new(limits)).clone();
+        connection.upstream = sharing.admit(upstream.credential(), upstream)?;
+        Ok(connection)
     }
 
     fn environment(&self) -> Option<(&InstanceUrl, &Token)> {
@@ -278,7 +298,7 @@ impl Connector for Directory {
     async fn connect(&self, name: Option<&str>) -> Result<Connection> {
         let list = self.home.read()?;
         if let Some(name) = name {
-            return Ok(self.find_anywhere(&list, name).await?.0);
+            return self.admit(self.find_anywhere(&list, name).await?.0);
         }
         let connection = match self.current_name(&list)? {
             Some(name) => self.find_anywhere(&list, &name).await?.0,
@@ -293,7 +313,7 @@ impl Connector for Directory {
             }
         };
         self.current.lock().get_or_insert_with(|| connection.name.clone());
-        Ok(connection)
+        self.admit(connection)
     }
 
     fn in_browser(&self, Connection { name, upstream, .. }: Connection) -> Result<Connection> {

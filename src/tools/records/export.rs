@@ -46,7 +46,7 @@ impl Export {
         self.layout.shown()
     }
 
-    /// `None` after the last page. A page may be empty where rows are hidden.
+    /// `None` after the last page. A page may be empty where rows are hidden. After an error, it may be called again.
     pub async fn next_page(&mut self) -> Result<Option<Vec<Object>>> {
         while let Some(position) = self.next.clone() {
             self.session.restart_deadline();

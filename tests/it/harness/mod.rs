@@ -10,6 +10,7 @@ mod bridged;
 mod machine;
 mod process;
 mod user;
+mod valkey;
 
 use std::ops::Deref;
 
@@ -25,6 +26,7 @@ pub use self::bridged::{VsCode, open_bridge};
 pub use self::machine::{Editor, Machine, Ran};
 pub use self::process::{Process, free_port, snowgate};
 pub use self::user::{Outcome, User, http};
+pub use self::valkey::Valkey;
 
 /// Names and values of settings, as in the environment.
 pub type Pairs<'a> = &'a [(&'a str, &'a str)];

@@ -8,7 +8,7 @@ use snowgate_sim::Fault;
 use url::Url;
 
 use super::PUBLIC;
-use crate::harness::{KEYS, Outcome, Pairs, Replica, World, http, mock};
+use crate::harness::{KEYS, Outcome, Pairs, Replica, Valkey, World, http, mock};
 use crate::network::behind_tls;
 
 const BROKER: Pairs = &[
@@ -371,4 +371,47 @@ async fn a_client_gets_no_longer_a_life_than_the_instance_grants() {
         assert!((1..=300).contains(&granted["expires_in"].as_u64().unwrap()), "{granted}");
         assert_eq!(granted["refresh_token"].is_string(), refreshes);
     }
+}
+
+/// `second` is another replica, or the same.
+async fn assert_rotation(first: &Replica, second: &Replica) {
+    let app = App::register(first, "App").await;
+    let elsewhere = App { url: &second.url, id: app.id.clone() };
+    let [_, oldest] = app.sign_in(&[]).await;
+    tokens(&app.refresh(&oldest).await);
+    // That reply was lost, so the client asks again.
+    let [_, newer] = tokens(&elsewhere.refresh(&oldest).await);
+    let [_, newest] = tokens(&app.refresh(&newer).await);
+    assert_eq!(elsewhere.refresh(&oldest).await.body["error"], "invalid_grant");
+    tokens(&elsewhere.refresh(&newest).await);
+}
+
+#[tokio::test]
+async fn a_refresh_token_is_replaced_by_its_use_but_for_a_retry() {
+    let world = world(&[]).await;
+    assert_rotation(&world, &world).await;
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server on PATH"]
+async fn through_valkey_a_refresh_token_is_replaced_on_every_replica() {
+    let valkey = Valkey::start().await;
+    let world = world(&[valkey.setting()]).await;
+    assert_rotation(&world, &world.replica(&[BROKER, &[valkey.setting()]].concat()).await).await;
+}
+
+#[tokio::test]
+async fn a_sign_in_ends_with_its_lifetime_and_a_token_of_the_first_release_is_still_refreshed() {
+    let world = world(&[("SNOWGATE_REFRESH_TOKEN_LIFETIME", "100")]).await;
+    let app = App::register(&world, "App").await;
+    let [_, refresh] = app.sign_in(&[]).await;
+    let scope = format!("{} {}", PUBLIC.1, world.sim.url());
+    let sealer = snowgate::seal::KeyRing::parse(KEYS.1).unwrap().sealer("refresh", &scope);
+    let held: Value = sealer.open(&refresh).unwrap();
+    let old = json!({"token": held["token"], "read_only": false, "client": held["client"], "until": held["until"]});
+    let old = sealer.seal(&old, std::time::Duration::from_secs(100));
+    let refreshed = app.refresh(&old).await;
+    assert!(refreshed.body["expires_in"].as_u64().unwrap() <= 100);
+    tokens(&app.refresh(&tokens(&refreshed)[1]).await);
+    assert_eq!(app.refresh(&old).await.body["error"], "invalid_grant");
 }

@@ -1,4 +1,6 @@
-//! Short-lived claims, so that twin writes and writes to one record go in turn.
+//! Claims, so that twin writes and writes to one record go in turn, and an approval or refresh token is used once.
+
+mod valkey;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,6 +10,8 @@ use async_trait::async_trait;
 use servicenow::digest::Digest;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::Instant;
+
+pub use self::valkey::ValkeyClaims;
 
 #[async_trait]
 pub trait ClaimStore: Send + Sync {
