@@ -60,7 +60,9 @@ fn flood(users: impl Iterator<Item = User>) -> mpsc::UnboundedReceiver<Outcome> 
     let (sender, outcomes) = mpsc::unbounded_channel();
     for (user, sender) in users.zip(std::iter::repeat(sender)) {
         // Unlike a list, this sends a request of its own before the set-up that first calls share.
-        tokio::spawn(async move { sender.send(user.call("rest_request", json!({"path": "/api/now/attachment"})).await).ok() });
+        tokio::spawn(async move {
+            sender.send(user.call("rest_request", json!({"path": "/api/now/attachment"})).await).ok()
+        });
     }
     outcomes
 }

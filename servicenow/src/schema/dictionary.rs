@@ -124,5 +124,5 @@ pub(super) async fn schema_from_dictionary(session: &Session, table: &str) -> Re
     let mut columns: IndexMap<_, _> = dictionary.fields.iter().map(column).collect();
     columns.entry("sys_id".into()).or_default();
     columns.sort_keys();
-    Ok(Schema { table: table.into(), source: Source::Instance, columns })
+    Ok(Schema { table: table.into(), source: Source::Instance, columns: columns.into() })
 }

@@ -53,7 +53,9 @@ pub async fn of(session: &Session, table: &str) -> Result<Arc<Schema>> {
         let (identity, schema) = tokio::try_join!(session.identity(), fetch_schema(session, table))?;
         let content = Digest::of([format!("{schema:?}")]);
         caches.schema_of_user.insert((identity.key, table.into()), content);
-        Ok(caches.schemas.get_with(content, || Arc::new(schema)))
+        Ok(caches
+            .schemas
+            .get_with(content, || Arc::new(Schema { columns: caches.columns.share(schema.columns), ..schema })))
     };
     let key = Digest::of([&session.upstream().credential().0[..], table.as_bytes()]);
     Box::pin(cell.get_or_try_init(|| caches.schema_flights.share(key, fetch))).await.cloned()
@@ -82,7 +84,7 @@ async fn fetch_schema(session: &Session, table: &str) -> Result<Schema> {
             columns.entry("sys_id".into()).or_default();
             // The order of keys in a reply is arbitrary, and equal schemas must compare equal.
             columns.sort_keys();
-            Ok(Schema { table: table.into(), source: Source::Instance, columns })
+            Ok(Schema { table: table.into(), source: Source::Instance, columns: columns.into() })
         }
         Err(error) if !error.is_denial() => Err(error),
         _ => match futures::join!(Box::pin(schema_from_dictionary(session, table)), assume_schema(session, table)) {
@@ -101,7 +103,7 @@ async fn fetch_table_list(session: &Session) -> Result<Schema> {
         |row: &Row| (row.value("value").into(), Column { label: row.value("label").into(), ..Column::default() });
     let mut columns: IndexMap<_, _> = tables.iter().map(column).collect();
     columns.sort_keys();
-    Ok(Schema { table: TABLE_LIST.into(), source: Source::Instance, columns })
+    Ok(Schema { table: TABLE_LIST.into(), source: Source::Instance, columns: columns.into() })
 }
 
 /// One record shows which fields there are, and its values hint at their types.
@@ -109,7 +111,7 @@ async fn assume_schema(session: &Session, table: &str) -> Result<Schema> {
     let target = Route::table(table_name(table)?)
         .with_options("sysparm_limit=1&sysparm_display_value=all&sysparm_no_count=true")
         .with_options("sysparm_suppress_pagination_header=true");
-    let mut schema = Schema::clone(&standard(table));
+    let mut columns = standard(table).columns.to_map();
     let rows: Vec<Row> = match session.get(target).await {
         Err(error) if error.code == Code::NotFound => {
             return Err(Code::NotFound.error(format!("This instance has no table {table}.")));
@@ -123,10 +125,10 @@ async fn assume_schema(session: &Session, table: &str) -> Result<Schema> {
             None if matches!(cell.value, "true" | "false") => Type::Boolean,
             None => Type::Text,
         };
-        schema.columns.entry(name.into()).or_insert(Column { kind, ..Column::default() });
+        columns.entry(name.into()).or_insert(Column { kind, ..Column::default() });
     }
-    schema.columns.sort_keys();
-    Ok(schema)
+    columns.sort_keys();
+    Ok(Schema { table: table.into(), source: Source::Assumed, columns: columns.into() })
 }
 
 /// The endpoint is undocumented, so each key is read for what it holds and none is required.

@@ -1,5 +1,6 @@
 //! A table's fields and choices, as one user may see them.
 
+mod columns;
 mod dictionary;
 mod fetch;
 mod lookup;
@@ -8,8 +9,8 @@ mod standard;
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
-
+pub use self::columns::Columns;
+pub(crate) use self::columns::KnownColumns;
 pub use self::dictionary::{Dictionary, OVERRIDABLE, descendants, dictionary, lineage};
 pub(crate) use self::fetch::{Memo, mark_learned};
 pub use self::fetch::{forget_cached, of};
@@ -144,7 +145,7 @@ pub enum Source {
 pub struct Schema {
     pub table: String,
     pub source: Source,
-    pub columns: IndexMap<String, Column>,
+    pub columns: Columns,
 }
 
 impl Schema {

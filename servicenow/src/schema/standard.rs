@@ -11,7 +11,7 @@ static TABLES: LazyLock<HashMap<&str, Arc<Schema>>> = LazyLock::new(|| {
         let mut lines = block.lines();
         let heading = lines.next().unwrap_or_default();
         let (table, parent) = heading.split_once(" extends ").unwrap_or((heading, ""));
-        let mut columns = tables.get(parent).map(|parent| parent.columns.clone()).unwrap_or_default();
+        let mut columns = tables.get(parent).map(|parent| parent.columns.to_map()).unwrap_or_default();
         for (kind, names) in lines.filter_map(|line| line.split_once(": ")) {
             let (kind, reference) = kind.split_once(' ').unwrap_or((kind, ""));
             let (names, choices) = names.split_once(" = ").unwrap_or((names, ""));
@@ -20,7 +20,7 @@ static TABLES: LazyLock<HashMap<&str, Arc<Schema>>> = LazyLock::new(|| {
                 Column { kind: Type::of(kind, reference), internal_type: kind.into(), choices, ..Column::default() };
             columns.extend(names.split(' ').map(|name| (name.into(), column.clone())));
         }
-        tables.insert(table, Arc::new(Schema { table: table.into(), columns, ..Schema::default() }));
+        tables.insert(table, Arc::new(Schema { table: table.into(), columns: columns.into(), ..Schema::default() }));
     }
     tables
 });

@@ -8,12 +8,13 @@ use moka::sync::Cache;
 use super::flights::Flights;
 use super::identity::Identity;
 use crate::digest::Digest;
-use crate::schema::{Choice, Column, Schema};
+use crate::schema::{KnownColumns, Schema};
 
 const LIFETIME: Duration = Duration::from_secs(30 * 60);
 const MOST_TOKENS: u64 = 25_000;
 const MOST_USER_TABLES: u64 = 100_000;
-const MOST_SCHEMA_BYTES: u64 = 32 << 20;
+const MOST_SCHEMA_BYTES: u64 = 24 << 20;
+const MOST_COLUMN_BYTES: u64 = 8 << 20;
 
 pub(crate) struct Caches {
     /// By credential. Only tokens that the instance accepted get in.
@@ -21,6 +22,7 @@ pub(crate) struct Caches {
     /// From user and table to the digest of a schema, so that users who see the same share one copy.
     pub schema_of_user: Cache<(Digest, String), Digest>,
     pub schemas: Cache<Digest, Arc<Schema>>,
+    pub columns: KnownColumns,
     /// What test queries have shown about a table, such as whether its text index works. By credential and question.
     pub probes: Cache<Digest, bool>,
     pub identity_flights: Flights<Arc<Identity>>,
@@ -35,15 +37,12 @@ impl Default for Caches {
             schemas: Cache::builder().max_capacity(MOST_SCHEMA_BYTES).weigher(weigh).time_to_idle(LIFETIME).build(),
             identity_flights: Flights::default(),
             schema_flights: Flights::default(),
+            columns: KnownColumns::new(MOST_COLUMN_BYTES),
             probes: Cache::builder().max_capacity(MOST_TOKENS).time_to_live(LIFETIME).build(),
         }
     }
 }
 
 fn weigh(_: &Digest, schema: &Arc<Schema>) -> u32 {
-    let choice = |choice: &Choice| size_of::<Choice>() + choice.value.len() + choice.label.len();
-    let column = |(name, column): (&String, &Column)| {
-        size_of::<Column>() + 64 + name.len() + column.label.len() + column.choices.iter().map(choice).sum::<usize>()
-    };
-    schema.columns.iter().map(column).sum::<usize>().try_into().unwrap_or(u32::MAX)
+    (size_of::<Schema>() + 256 + schema.columns.bytes()).try_into().unwrap_or(u32::MAX)
 }

@@ -63,7 +63,7 @@ async fn shared_fields(here: &Session, there: &Session, table: &str, gaps: &mut 
             gaps.add(&format!("{table}: {why}"), fields.into_iter().cloned().collect::<Vec<_>>().join(", "));
         }
     };
-    let all = ours.columns.iter().chain(&theirs.columns);
+    let all = ours.columns.iter().chain(theirs.columns.iter());
     note(
         "fields left out, as only one instance has them",
         all.map(|(name, _)| name).filter(|name| !ours.has(name) || !theirs.has(name)).collect(),
