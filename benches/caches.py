@@ -8,11 +8,10 @@ import asyncio
 import json
 import re
 import socket
-import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -54,7 +53,7 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
             writer.write(
                 b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n" % len(reply) + reply
             )
-    except (asyncio.IncompleteReadError, ConnectionError):
+    except (asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
         writer.close()
 
 
@@ -79,7 +78,7 @@ async def main() -> None:
     server = await asyncio.start_server(serve, "127.0.0.1", 0)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = cast(int, free.getsockname()[1])
+        port = free.getsockname()[1]
     settings = {
         "AUTH": "exchange",
         "PUBLIC_URL": f"http://127.0.0.1:{port}",
@@ -94,7 +93,8 @@ async def main() -> None:
         "LOG": "error",
     }
     environment = {f"SNOWGATE_{name}": value for name, value in settings.items()}
-    gateway = subprocess.Popen([sys.argv[1], "serve", "--instance-url", url, "--port", str(port)], env=environment)
+    command = [sys.argv[1], "serve", "--instance-url", url, "--port", str(port)]
+    gateway = await asyncio.create_subprocess_exec(*command, env=environment)
     try:
         await asyncio.sleep(2)
         for start, end in [(0, USERS // 3), (USERS // 3, USERS * 2 // 3), (USERS * 2 // 3, USERS), (0, 100)]:
@@ -103,6 +103,7 @@ async def main() -> None:
         assert peak(gateway.pid) < MOST_MIB
     finally:
         gateway.kill()
+        await gateway.wait()
 
 
 asyncio.run(main())
