@@ -63,7 +63,9 @@ pub fn table_name(name: &str) -> Result<TableName<'_>> {
 }
 
 pub fn field_name(name: &str) -> Result<FieldName<'_>> {
-    if name.is_empty() || !name.bytes().all(is_field_byte) {
+    // Only a variable's name may have capitals.
+    let is_variable = name.starts_with(crate::schema::variable::PREFIX);
+    if name.is_empty() || !name.bytes().all(|byte| is_field_byte(byte) || (is_variable && byte.is_ascii_uppercase())) {
         return Err(Error::invalid(format!("{} is not a field's name.", quoted(name))));
     }
     Ok(FieldName(name))

@@ -2,15 +2,18 @@
 
 use std::borrow::Cow;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{
     clock,
     context::Context,
     http::Request,
+    process::requests,
     query::Path,
     store::{Column, Kind, Row, Table},
 };
+
+const VARIABLES: &str = "variables.";
 
 /// The setting of `sysparm_display_value`.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +35,8 @@ impl Display {
 
 pub struct Shape {
     fields: Vec<(String, Path)>,
+    /// The fields `variables.NAME`.
+    variables: Vec<String>,
     display: Display,
     /// The start of each reference's link, unless links are left out.
     links: Option<String>,
@@ -45,15 +50,42 @@ impl Shape {
         if names.is_empty() {
             names = table.layout.names.iter().map(String::as_str).collect();
         }
+        let variables = names.iter().filter(|name| name.starts_with(VARIABLES)).map(|name| (*name).into()).collect();
         let fields = names.into_iter().filter_map(|name| Some((name.to_owned(), Path::resolve(cx.db, table, name)?)));
         let links = (!request.flag("sysparm_exclude_reference_link")).then_some(table_api);
-        Self { fields: fields.collect(), display: Display::of(request), links, journals: true }
+        Self { fields: fields.collect(), variables, display: Display::of(request), links, journals: true }
     }
 
     /// Fields that the user may not read are left out, with no notice.
     pub fn record(&self, cx: &Context, row: &Row) -> Map<String, Value> {
         let readable = self.fields.iter().filter(|(_, path)| path.readable(cx, row));
-        readable.map(|(name, path)| (name.clone(), self.field(cx, path, row))).collect()
+        let answers = self.variables.iter().filter_map(|name| Some((name.clone(), self.answer(cx, name, row)?)));
+        readable.map(|(name, path)| (name.clone(), self.field(cx, path, row))).chain(answers).collect()
+    }
+
+    /// Whoever can read the record can read its answers so, a masked one too.
+    fn answer(&self, cx: &Context, field: &str, row: &Row) -> Option<Value> {
+        if cx.switches.no_variables_as_fields {
+            return None;
+        }
+        let (variable, value) = requests::answer(cx.db, row, &field[VARIABLES.len()..])?;
+        let choices = cx.db.find("question_choice", "question", variable.id());
+        let choice = choices.iter().find(|choice| choice.get("value") == value).map(|choice| choice.get("text"));
+        let table = match variable.get("type") {
+            "31" => "sys_user",
+            "21" => variable.get("list_table"),
+            _ => variable.get("reference"),
+        };
+        let named = |id| {
+            let record = cx.db.table(table).and_then(|_| cx.db.get(table, id));
+            record.map_or(id, |record| record.at(cx.db.class_of(record).display))
+        };
+        let shown = choice.map_or_else(|| value.split(',').map(named).collect::<Vec<_>>().join(","), String::from);
+        Some(match self.display {
+            Display::Stored => value.into(),
+            Display::Shown => shown.into(),
+            Display::Both => json!({"display_value": shown, "value": value}),
+        })
     }
 
     fn field(&self, cx: &Context, path: &Path, row: &Row) -> Value {

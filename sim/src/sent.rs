@@ -52,7 +52,8 @@ pub fn note(db: &Db, table: &str, request: &Request) {
 fn steps(db: &Db, table: &str, path: &str) -> Vec<String> {
     let mut table = table.to_owned();
     let mut steps = Vec::new();
-    for step in path.split('.') {
+    // What follows `variables` is a variable's name.
+    for step in path.split('.').take_while(|step| *step != "variables") {
         if let Some(child) = step.strip_prefix("ref_").filter(|child| db.table(child).is_some()) {
             table = child.to_owned();
             continue;

@@ -52,6 +52,8 @@ pub struct Switches {
     pub no_total_count: bool,
     /// Empty fields have no `display_value` key.
     pub no_empty_display_value: bool,
+    /// `variables.NAME` is left out of replies, as if it were closed to the user.
+    pub no_variables_as_fields: bool,
     /// Basic auth is refused to users without the role `snc_basic_auth_api_access`.
     pub basic_auth_restricted: bool,
     /// Overrides every OAuth client's lifespan of access tokens.

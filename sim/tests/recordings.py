@@ -55,7 +55,7 @@ def compare(real: Any, ours: Any, where: str) -> int:
     if isinstance(real, list):
         # A form's variables differ by type, so like is compared with like.
         alike = [item for item in ours if item.get("friendly_type") == real[0].get("friendly_type")]
-        return compare(real[0], alike[0], where)
+        return compare(real[0], alike[0], where) if alike else 0
     if isinstance(real, str):
         assert form(real) == form(ours), f"{where}: {real!r} and {ours!r}"
     return 1
@@ -109,6 +109,15 @@ outage = first("incident", "number=INC0010001")["sys_id"]
 check("attachment-list", query={"sysparm_query": f"table_sys_id={outage}"})
 check("change-api-create")
 check("catalog-item", f"/api/sn_sc/servicecatalog/items/{first('sc_cat_item', 'name=Standard Laptop')['sys_id']}")
+for name, ours in (("multi-row", "Shared Folder Access"), ("choices", "Standard Laptop")):
+    path = f"/api/sn_sc/servicecatalog/items/{first('sc_cat_item', f'name={ours}')['sys_id']}"
+    real, made = recording(f"catalog-item-{name}")["response"]["body"]["result"], call("GET", path).json()["result"]
+    ours_by_type = {variable["type"]: variable for variable in made["variables"]}
+    alike = [variable for variable in real["variables"] if variable["type"] in ours_by_type]
+    agreed = sum(compare(variable, ours_by_type[variable["type"]], name) for variable in alike)
+    assert all(variable.get("children") == ours_by_type[variable["type"]].get("children") for variable in alike), name
+    assert agreed, f"catalog-item-{name}: nothing to compare"
+    print(f"catalog-item-{name}: {agreed} values agree")
 
 client = call("POST", "/api/now/table/oauth_entity", body={"name": "Check", "client_secret": "s"}).json()["result"]
 grant = {"grant_type": "password", "username": "agent", "password": "demo-agent", "client_secret": "s"}

@@ -31,7 +31,7 @@ pub fn checks() -> Vec<Check> {
                     p.get(Route::from("/api/sn_sc/servicecatalog/items").join(SysId::new(item.sys_id())?)).await?;
                 let typed = whole["variables"]
                     .as_array()
-                    .is_some_and(|all| all.iter().all(|one| one["friendly_type"].is_string()));
+                    .is_some_and(|all| all.iter().all(|one| one["type"].is_u64() || one["type"] == "sc_multi_row"));
                 Ok(typed && by_name.iter().any(|found| found.sys_id() == item.sys_id()))
             },
         ),

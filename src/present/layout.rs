@@ -98,7 +98,7 @@ impl Layout {
         if fields.len() > MOST_FIELDS {
             return Err(Code::TooLarge.error(format!("Ask for at most {MOST_FIELDS} fields.")));
         }
-        let columns = try_join_all(fields.iter().map(|typed| schema::column(session, table, typed))).await;
+        let columns = try_join_all(fields.iter().map(|typed| schema::field_to_show(session, table, typed))).await;
         let columns = columns.map_err(|error| error.about("fields"))?;
         Ok(Self::default().with(columns.iter().map(|(name, column)| (name.as_str(), column))))
     }

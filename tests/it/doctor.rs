@@ -203,3 +203,16 @@ fn the_catalog_and_attachment_checks_can_fail() {
     let statuses = examine(&Machine::with_token(&sim, "agent"), &["--toolsets", "desk"]);
     assert_eq!(["catalog_api", "approval_subject", "attachment_hash"].map(|name| &statuses[name]), ["warning"; 3]);
 }
+
+#[test]
+fn the_page_on_servicenow_names_only_checks_that_exist() {
+    let page = std::fs::read_to_string("docs/servicenow.md").unwrap();
+    let files = std::fs::read_dir("src/doctor").unwrap();
+    let code: String = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect();
+    let rows = page.lines().filter(|line| line.matches('|').count() == 5);
+    let named: Vec<_> = rows.flat_map(|row| row.split('|').nth(4).unwrap().split('`').skip(1).step_by(2)).collect();
+    assert!(named.len() > 20);
+    for name in named {
+        assert!(code.contains(&format!("\"{}\"", name.trim_start_matches("table_"))), "{name}");
+    }
+}

@@ -187,3 +187,34 @@ async fn recorded_catalog_items_are_found() {
     let laptop = found["records"].as_array().unwrap().iter().find(|item| item["name"] == "Standard Laptop");
     assert_eq!(laptop.unwrap()["price"], "$1,100.00");
 }
+
+#[tokio::test]
+#[ignore = "needs the recordings"]
+async fn each_recorded_item_gives_a_form_or_says_what_belongs_in_the_portal() {
+    let item = "0".repeat(32);
+    let webinar = json!({
+        "topic": "Roadmap", "select_webinar_start_time": "+1d", "select_webinar_end_time": "+2d",
+        "add_co_hosts": "colleague", "requires_password": true,
+    });
+    let aws = json!({"division": "IT", "environment": "QA", "describe_briefly_the_purpose_of_this_account": "Tests"});
+    for (file, in_the_form, answers, in_the_preview) in [
+        ("catalog-item.json", "photoshop", json!({"Adobe Acrobat": true}), "$100.00 Annually"),
+        ("catalog-item-choices.json", r#"["Dev","QA","Prod"]"#, aws, "QA"),
+        (
+            "catalog-item-multi-row.json",
+            "only_in_the_portal",
+            json!({"department": "IT", "business_justification": "Field work"}),
+            "Mobile Devices Set stays empty",
+        ),
+        ("catalog-item-ui-policy.json", r#""when":"requires_password=true""#, webinar, "Order it in the portal"),
+    ] {
+        let world = World::with(EVERYTHING).await;
+        world.sim.inject(canned(file).on("GET", "/servicecatalog/items/").always());
+        let agent = world.user("agent");
+        let form = agent.call("get_catalog_item", json!({"item": item})).await.ok().to_string();
+        assert!(form.contains(in_the_form) && !form.contains("-- None --"), "{file}: {form}");
+        let preview = agent.call("order_catalog_item", json!({"item": item, "variables": answers})).await;
+        let preview = preview.text();
+        assert!(preview.contains(in_the_preview), "{file}: {preview}");
+    }
+}

@@ -121,13 +121,15 @@ async fn a_write_that_differs_at_all_is_no_repeat() {
 #[tokio::test]
 async fn an_order_that_cannot_be_told_from_a_recent_one_is_neither_doubled_nor_swallowed() {
     let world = World::with(EVERYTHING).await;
-    world.sim.hide("sc_item_option_mtom", "");
+    world.sim.switch(|switches| switches.no_variables_as_fields = true);
     let order = |memory| json!({"item": "Standard Laptop", "variables": {"memory": memory}});
     let employee = world.user("employee");
     let first = employee.confirm("order_catalog_item", order("16 GB")).await.ok();
     assert!(first["unchecked"][0].as_str().unwrap().contains("memory"), "{first}");
     let message = employee.confirm("order_catalog_item", order("32 GB")).await.error("E_CONFLICT");
     assert!(message.contains(first["record"]["number"].as_str().unwrap()) && message.contains("allow_duplicate"));
+    let got = employee.call("get_service_request", json!({"number": first["record"]["number"]})).await.ok();
+    assert!(got["incomplete"]["variables"].is_string(), "{got}");
 }
 
 #[tokio::test]

@@ -1,4 +1,5 @@
 //! One record as the instance sent it, whichever of its many shapes the values came in.
+//! See docs/servicenow.md#values.
 
 use std::fmt;
 
@@ -48,7 +49,9 @@ impl Row {
     /// Whether the instance left out a field that was asked for. A dot-walk through an empty reference is just empty.
     pub fn is_withheld(&self, field: &str) -> bool {
         let is_empty = |(dot, _): (usize, &str)| self.get(&field[..dot]).is_some_and(|cell| cell.value.is_empty());
-        self.get(field).is_none() && !field.match_indices('.').any(is_empty)
+        // A variable is also left out of each record whose form lacks it.
+        let is_variable = field.starts_with(crate::schema::variable::PREFIX);
+        !is_variable && self.get(field).is_none() && !field.match_indices('.').any(is_empty)
     }
 
     /// The stored value, or nothing if the field is empty or hidden.

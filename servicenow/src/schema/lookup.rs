@@ -38,6 +38,14 @@ pub async fn column(session: &Session, table: &str, typed: &str) -> Result<(Stri
     Err(Error::invalid("A field's name is missing."))
 }
 
+/// Like [`column`], and also the answer to a catalog variable, which can be shown but neither sorted by nor written.
+pub async fn field_to_show(session: &Session, table: &str, typed: &str) -> Result<(String, Column)> {
+    match typed.strip_prefix(super::variable::PREFIX) {
+        Some(name) if super::of(session, table).await?.has("opened_by") => super::variable::field(session, name).await,
+        _ => column(session, table, typed).await,
+    }
+}
+
 /// The table that `typed` names, as in `cmdb_ci_linux_server` or `Linux Server`.
 pub async fn table_named(session: &Session, typed: &str) -> Result<String> {
     let name = typed.trim().to_lowercase();

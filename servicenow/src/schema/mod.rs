@@ -6,6 +6,7 @@ mod fetch;
 mod lookup;
 mod site;
 mod standard;
+pub mod variable;
 
 use std::collections::HashMap;
 
@@ -14,7 +15,7 @@ pub(crate) use self::columns::KnownColumns;
 pub use self::dictionary::{Dictionary, OVERRIDABLE, descendants, dictionary, lineage};
 pub(crate) use self::fetch::{Memo, mark_learned};
 pub use self::fetch::{forget_cached, of};
-pub use self::lookup::{column, table_named};
+pub use self::lookup::{column, field_to_show, table_named};
 pub use self::site::{Additions, Site};
 pub use self::standard::standard;
 use crate::error::{Code, Error, Result};

@@ -54,7 +54,13 @@ pub fn table_request(
 }
 
 pub(super) fn body(assignments: &[Assignment]) -> Object {
-    assignments.iter().map(|assignment| (assignment.field.clone(), assignment.to.value.as_str().into())).collect()
+    let sent = |one: &Assignment| {
+        // An empty value leaves a choice as it is. See docs/servicenow.md#writes.
+        let is_choice = !one.column.choices.is_empty() && !matches!(one.column.kind, crate::schema::Type::List(_));
+        let value = if is_choice && one.to.value.is_empty() { "NULL" } else { &one.to.value };
+        (one.field.clone(), value.into())
+    };
+    assignments.iter().map(sent).collect()
 }
 
 /// What to read of a record that is written: the caller's fields, ours, and those that say what it is.

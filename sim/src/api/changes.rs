@@ -46,7 +46,13 @@ pub fn route(call: &Call, path: &[&str]) -> Answer {
             let conflicts: Vec<_> =
                 db.find("conflict", "change", change.id()).iter().map(|row| typed(&cx, row)).collect();
             let count = conflicts.len().to_string();
-            json!({"status": change.get("conflict_status"), "last_run": change.get("conflict_last_run"), "record_count": count, "conflicts": conflicts})
+            // What stands for nothing is not documented.
+            json!({
+                "status": change.get("conflict_status"),
+                "last_run": Some(change.get("conflict_last_run")).filter(|time| !time.is_empty()),
+                "record_count": count,
+                "conflicts": if conflicts.is_empty() { json!({}) } else { conflicts.into() },
+            })
         }
         _ => return Err(Reply::no_resource()),
     };

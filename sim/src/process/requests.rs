@@ -30,10 +30,54 @@ pub fn variables(db: &Db, owner: &str, id: &str) -> Vec<Arc<Row>> {
     variables
 }
 
-/// The set that a variable stands for, which has the same name.
-pub fn multi_row_set(db: &Db, variable: &Row) -> Option<Arc<Row>> {
-    db.first("item_option_new_set", "internal_name", variable.get("name"))
-        .filter(|set| set.get("type") == "one_to_many")
+fn sets(db: &Db, item: &Row, kind: &str) -> Vec<Arc<Row>> {
+    let links = db.find("io_set_item", "sc_cat_item", item.id());
+    let sets = links.iter().filter_map(|link| db.get("item_option_new_set", link.get("variable_set")));
+    sets.filter(|set| set.get("type") == kind).cloned().collect()
+}
+
+pub fn multi_row_sets(db: &Db, item: &Row) -> Vec<Arc<Row>> {
+    sets(db, item, "one_to_many")
+}
+
+/// An item's own variables, and then those of its single-row sets.
+pub fn variables_of_item(db: &Db, item: &Row) -> Vec<Arc<Row>> {
+    let shared = sets(db, item, "one_to_one").into_iter().flat_map(|set| variables(db, "variable_set", set.id()));
+    variables(db, "cat_item", item.id()).into_iter().chain(shared).collect()
+}
+
+/// The variable with this name that a requested item, its task or a producer's ticket has, and its answer.
+pub fn answer(db: &Db, record: &Row, name: &str) -> Option<(Arc<Row>, String)> {
+    let item = if record.class() == "sc_task" { record.get("request_item") } else { record.id() };
+    let links = db.find("sc_item_option_mtom", "request_item", item);
+    let options = links.iter().filter_map(|link| db.get("sc_item_option", link.get("sc_item_option")));
+    let produced = db.find("question_answer", "table_sys_id", record.id());
+    let mut answers = options.map(|row| (row, "item_option_new")).chain(produced.iter().map(|row| (row, "question")));
+    answers.find_map(|(row, question)| {
+        let variable = db.get("item_option_new", row.get(question)).filter(|variable| variable.get("name") == name)?;
+        Some((variable.clone(), row.get("value").to_owned()))
+    })
+}
+
+/// One row for each cell of each multi-row set.
+fn add_cells(db: &mut Db, user: &User, item: &Row, parent: &Row, answers: &Values) {
+    for set in multi_row_sets(db, item) {
+        let text = answers.get(set.get("internal_name")).map_or("", String::as_str);
+        let rows: Vec<Value> = serde_json::from_str(text).unwrap_or_default();
+        for (row, index) in rows.iter().zip(1u32..) {
+            for column in variables(db, "variable_set", set.id()) {
+                let cell = [
+                    ("parent_id", parent.id()),
+                    ("parent_table_name", parent.class()),
+                    ("variable_set", set.id()),
+                    ("row_index", &index.to_string()),
+                    ("item_option_new", column.id()),
+                    ("value", &text_of(&row[column.get("name")])),
+                ];
+                write::add(db, user, "sc_multi_row_question_answer", cell);
+            }
+        }
+    }
 }
 
 /// Returns the request.
@@ -47,8 +91,11 @@ pub fn order(db: &mut Db, user: &User, Order { item, quantity, requested_for, an
         "sc_request",
         [who, what, ("price", &total.to_string()), ("request_state", "in_process"), ("approval", "approved")],
     );
+    // A Requested For variable decides for the item alone.
+    let asking = variables_of_item(db, item).into_iter().find(|variable| variable.get("type") == "31");
+    let answered = asking.and_then(|variable| answers.get(variable.get("name"))).filter(|id| !id.is_empty());
     let fields = [
-        who,
+        ("requested_for", answered.map_or(*requested_for, String::as_str)),
         what,
         ("request", request.id()),
         ("cat_item", item.id()),
@@ -57,28 +104,9 @@ pub fn order(db: &mut Db, user: &User, Order { item, quantity, requested_for, an
         ("approval", "requested"),
     ];
     let line = write::add(db, user, "sc_req_item", fields);
-    for variable in variables(db, "cat_item", item.id()) {
-        let Some(mut answer) = answers.get(variable.get("name")).map(String::as_str) else { continue };
-        if let Some(set) = multi_row_set(db, &variable) {
-            let rows: Vec<Value> = serde_json::from_str(std::mem::take(&mut answer)).unwrap_or_default();
-            for ((row, index), column) in rows
-                .iter()
-                .zip(1..)
-                .flat_map(|row| variables(db, "variable_set", set.id()).into_iter().map(move |column| (row, column)))
-                .collect::<Vec<_>>()
-            {
-                let (index, value) = (u32::to_string(&index), text_of(&row[column.get("name")]));
-                let cell = [
-                    ("parent_id", line.id()),
-                    ("parent_table_name", "sc_req_item"),
-                    ("variable_set", set.id()),
-                    ("row_index", &index),
-                    ("item_option_new", column.id()),
-                    ("value", &value),
-                ];
-                write::add(db, user, "sc_multi_row_question_answer", cell);
-            }
-        }
+    add_cells(db, user, item, &line, answers);
+    for variable in variables_of_item(db, item) {
+        let answer = answers.get(variable.get("name")).map_or("", String::as_str);
         let option = write::add(
             db,
             user,
@@ -110,7 +138,8 @@ pub fn produce(db: &mut Db, user: &User, producer: &Row, answers: &Values) -> Op
     let mut fields = values([("caller_id", &user.id), ("contact_type", "self-service")]);
     fields.extend(answers.clone().into_iter().filter(|(_, answer)| !answer.is_empty()));
     let made = Save::insert(user, &table, fields).force(db);
-    for variable in variables(db, "cat_item", producer.id()) {
+    add_cells(db, user, producer, &made, answers);
+    for variable in variables_of_item(db, producer) {
         let answer = answers.get(variable.get("name")).map_or("", String::as_str);
         write::add(
             db,

@@ -12,7 +12,7 @@ use servicenow::text::{brief, quoted};
 use servicenow::value::clock::Clock;
 use servicenow::write::Given;
 
-use super::catalog::variables::variables;
+use super::catalog::answers;
 use super::shared::{Filters, confirmed_page_of, prepare_update, update_plan};
 use super::{Class, Context, Effect, Plan, Tool};
 use crate::Object;
@@ -80,7 +80,8 @@ async fn list(cx: Context, args: ListArgs) -> Result<Page> {
     let rows = &found.rows;
     let items =
         rows.iter().filter(|row| row.value("source_table") == "sc_req_item").map(|row| row.value("sysapproval"));
-    let ((answers, mut gaps), identity) = (variables(&cx, &items.collect::<Vec<_>>()).await?, cx.identity().await?);
+    let ((answers, mut gaps), identity) =
+        (answers::of_items(&cx, &items.collect::<Vec<_>>()).await?, cx.identity().await?);
     let layout = Layout::standard(TABLE, &["state", "sys_created_on"]);
     let show = |row: &Row, gaps: &mut Gaps| {
         let task = row.through("sysapproval");

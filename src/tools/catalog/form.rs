@@ -1,186 +1,92 @@
-//! An item's variables, and a caller's answers checked against them.
+//! A caller's answers, checked as the portal's form would check them.
 
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::Value;
 use servicenow::error::{Error, Result};
 use servicenow::read;
-use servicenow::schema::{Choice, Column, Type};
+use servicenow::schema::Type;
 use servicenow::session::Session;
-use servicenow::text::{brief, quoted, same, suggestion};
+use servicenow::text::{quoted, same, suggestion};
 use servicenow::value::{self, Stored, clock};
 
+use super::policy::Rules;
+use super::qualifier;
+use super::variable::{Variable, text};
 use crate::Object;
-use crate::present::lean;
 
-const MULTI_ROW: &str = "sc_multi_row";
-/// These lay the form out, and hold no answer.
-const DECORATION: [&str; 9] = [
-    "container_start",
-    "container_end",
-    "container_split",
-    "label",
-    "rich_text_label",
-    "break",
-    "macro",
-    "macro_with_label",
-    "ui_page",
-];
-const MOST_CHOICES_SHOWN: usize = 40;
 const MOST_ROWS: usize = 50;
-
-#[derive(Debug, Clone)]
-pub struct Variable {
-    pub name: String,
-    /// The API's `friendly_type`.
-    pub kind: String,
-    pub column: Column,
-    help: String,
-    /// Of a multi-row set.
-    pub columns: Vec<Variable>,
-}
 
 pub struct Answer {
     pub variable: Variable,
     /// A multi-row set's value is its rows as JSON.
     pub to: Stored,
     pub shown: Value,
+    /// What the user should know before confirming.
+    pub warnings: Vec<String>,
 }
 
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, String::from)
+async fn answer(session: &Session, variable: &Variable, typed: &str) -> Result<Answer> {
+    if variable.column.read_only {
+        return Err(Error::invalid("it is read-only."));
+    }
+    if let Some(why) = variable.obstacle() {
+        return Err(Error::invalid(format!("{why}. Order this in the portal.")));
+    }
+    if variable.is_multi_row() {
+        return rows(session, variable, typed).await;
+    }
+    let to = value::stored_value(session, &variable.name, &variable.column, typed).await?;
+    let mut warnings = Vec::new();
+    if !qualifier::test(session, variable, &to).await? {
+        warnings.push(format!("The form limits {} by a rule that could not be checked here.", variable.name));
+    }
+    Ok(Answer { variable: variable.clone(), shown: to.label.as_str().into(), to, warnings })
 }
 
-impl Variable {
-    /// Every variable that takes an answer, from within any containers.
-    pub fn all(list: &Value) -> Vec<Self> {
-        let each = |variable: &Value| match text(&variable["friendly_type"]) {
-            _ if variable["type"] == MULTI_ROW => vec![Self::new(variable, MULTI_ROW.into())],
-            kind if DECORATION.contains(&kind.as_str()) || variable["children"].is_array() => {
-                Self::all(&variable["children"])
-            }
-            _ if variable["active"] == false => Vec::new(),
-            kind => vec![Self::new(variable, kind)],
-        };
-        list.as_array().into_iter().flatten().flat_map(each).collect()
-    }
+async fn rows(session: &Session, set: &Variable, typed: &str) -> Result<Answer> {
+    let rows = serde_json::from_str::<Vec<Object>>(typed).ok().filter(|rows| (1..=MOST_ROWS).contains(&rows.len()));
+    let example = set.columns.iter().map(|column| (column.name.as_str(), "…")).collect::<Value>();
+    let slip = || Error::invalid(format!("give 1 to {MOST_ROWS} rows as JSON text, such as [{example}]."));
+    let as_text = |row: &Object| row.iter().map(|(name, value)| (name.clone(), text(value))).collect();
+    let rows: Vec<IndexMap<_, _>> = rows.ok_or_else(slip)?.iter().map(as_text).collect();
+    let rules = Rules::default();
+    let rows = try_join_all(rows.iter().map(|row| answers(session, &set.columns, &rules, row))).await?;
+    // A row holds only what is sent, so it needs all its defaults.
+    let stored = |row: &Vec<Answer>| {
+        let cells = set.columns.iter().map(|column| (column.name.as_str(), held(column, row)));
+        cells.filter(|(_, value)| !value.is_empty()).collect::<Value>()
+    };
+    let mut warnings: Vec<_> = rows.iter().flatten().flat_map(|cell| cell.warnings.clone()).collect();
+    warnings.dedup();
+    Ok(Answer {
+        variable: set.clone(),
+        to: Stored::plain(rows.iter().map(stored).collect::<Value>().to_string()),
+        shown: rows.iter().map(|row| shown(row)).collect(),
+        warnings,
+    })
+}
 
-    fn new(variable: &Value, kind: String) -> Self {
-        let table = ["reference", "table", "list_table"]
-            .map(|key| text(&variable[key]))
-            .into_iter()
-            .find(|table| !table.is_empty());
-        let choices = variable["choices"].as_array().into_iter().flatten();
-        let choices = choices.map(|choice| Choice { value: text(&choice["value"]), label: text(&choice["label"]) });
-        let mut choices: Vec<_> = choices.filter(|choice| !choice.value.is_empty()).collect();
-        if kind == "yes_no" && choices.is_empty() {
-            choices = ["Yes", "No"].map(|word| Choice { value: word.into(), label: word.into() }).into();
-        }
-        let column = Column {
-            label: text(&variable["label"]),
-            kind: match (kind.as_str(), table) {
-                ("check_box", _) => Type::Boolean,
-                ("date", _) => Type::Date,
-                ("date_time", _) => Type::DateTime,
-                ("masked", _) => Type::Secret,
-                ("requested_for", _) => Type::Reference("sys_user".into()),
-                ("reference", Some(table)) => Type::Reference(table),
-                ("list_collector", Some(table)) => Type::List(table),
-                _ => Type::Text,
-            },
-            mandatory: variable["mandatory"] == true,
-            read_only: variable["read_only"] == true,
-            default: Some(text(&variable["value"]))
-                .filter(|value| value != "false" && value != "[]")
-                .unwrap_or_default(),
-            choices,
-            ..Column::default()
-        };
-        Self {
-            name: text(&variable["name"]),
-            help: text(&variable["help_text"]),
-            columns: Self::all(&variable["children"]),
-            kind,
-            column,
-        }
-    }
+fn given_for<'a>(variable: &Variable, answers: &'a [Answer]) -> Option<&'a str> {
+    answers.iter().find(|answer| answer.variable.name == variable.name).map(|answer| answer.to.value.as_str())
+}
 
-    pub fn is_multi_row(&self) -> bool {
-        self.kind == MULTI_ROW
-    }
-
-    pub fn described(&self) -> Value {
-        let Column { label, kind, mandatory, read_only, default, choices, .. } = &self.column;
-        let default = choices.iter().find(|choice| choice.value == *default).map_or(default, |choice| &choice.label);
-        let described = json!({
-            "name": self.name,
-            "label": label,
-            "type": if self.is_multi_row() { "rows, as JSON text: a list of objects with these columns" } else { &self.kind },
-            "table": if let Type::Reference(table) | Type::List(table) = kind { table } else { "" },
-            "mandatory": mandatory.then_some(true),
-            "read_only": read_only.then_some(true),
-            "default": (*kind != Type::Secret).then(|| brief(default, 200)),
-            "choices": choices.iter().take(MOST_CHOICES_SHOWN).map(|choice| &choice.label).collect::<Vec<_>>(),
-            "more_choices": choices.len().checked_sub(MOST_CHOICES_SHOWN).filter(|more| *more > 0),
-            "help": brief(&self.help, 200),
-            "columns": self.columns.iter().map(Self::described).collect::<Vec<_>>(),
-        });
-        lean(described).into()
-    }
-
-    async fn answer(&self, session: &Session, typed: &str) -> Result<Answer> {
-        let (to, shown) = match self.column.kind {
-            _ if self.column.read_only => return Err(Error::invalid("it is read-only.")),
-            _ if self.kind == "attachment" => {
-                return Err(Error::invalid("it takes a file, which can be given only in the portal."));
-            }
-            Type::Secret => {
-                return Err(Error::invalid(
-                    "it is a secret, which must not pass through a conversation. Order this in the portal.",
-                ));
-            }
-            _ if self.is_multi_row() => self.rows(session, typed).await?,
-            _ => value::stored_value(session, &self.name, &self.column, typed)
-                .await
-                .map(|to| (to.clone(), to.label.into()))?,
-        };
-        Ok(Answer { variable: self.clone(), to, shown })
-    }
-
-    async fn rows(&self, session: &Session, typed: &str) -> Result<(Stored, Value)> {
-        let rows = serde_json::from_str::<Vec<Object>>(typed).ok().filter(|rows| (1..=MOST_ROWS).contains(&rows.len()));
-        let example = self.columns.iter().map(|column| (column.name.as_str(), "…")).collect::<Value>();
-        let rows = rows
-            .ok_or_else(|| Error::invalid(format!("give 1 to {MOST_ROWS} rows as JSON text, such as [{example}].")))?;
-        let rows: Vec<IndexMap<_, _>> =
-            rows.iter().map(|row| row.iter().map(|(name, value)| (name.clone(), text(value))).collect()).collect();
-        let rows = try_join_all(rows.iter().map(|row| answers(session, &self.columns, row))).await?;
-        let stored: Value = rows
-            .iter()
-            .map(|row| row.iter().map(|cell| (cell.variable.name.as_str(), cell.to.value.as_str())).collect::<Value>())
-            .collect();
-        Ok((Stored::plain(stored.to_string()), rows.iter().map(|row| shown(row)).collect()))
-    }
+/// What the order will hold for a variable: its answer, or else its default.
+pub fn held<'a>(variable: &'a Variable, answers: &'a [Answer]) -> &'a str {
+    given_for(variable, answers).unwrap_or(&variable.column.default)
 }
 
 /// Each answer may be given under the variable's name or label.
 pub fn answers<'a>(
     session: &'a Session,
     variables: &'a [Variable],
+    rules: &'a Rules,
     given: &'a IndexMap<String, String>,
-) -> futures::future::BoxFuture<'a, Result<Vec<Answer>>> {
+) -> BoxFuture<'a, Result<Vec<Answer>>> {
     Box::pin(async move {
         let mut chosen = IndexMap::new();
         for (typed, value) in given {
-            let mut labelled = variables.iter().filter(|variable| same(&variable.column.label, typed));
-            let named = variables.iter().find(|variable| same(&variable.name, typed));
-            let Some(variable) = named.or_else(|| labelled.next().filter(|_| labelled.next().is_none())) else {
-                let nearest = suggestion(typed, variables.iter().map(|variable| variable.name.as_str()));
-                return Err(Error::invalid(format!(
-                    "The item has no variable {}.{nearest} get_catalog_item lists them.",
-                    quoted(typed)
-                )));
-            };
+            let variable = named(variables, typed)?;
             if value.trim().is_empty() {
                 if variable.column.default.is_empty() {
                     continue;
@@ -193,38 +99,85 @@ pub fn answers<'a>(
             }
         }
         let checks = chosen.values().map(|(variable, typed)| async {
-            variable.answer(session, typed).await.map_err(|error| error.about(&variable.name))
+            answer(session, variable, typed).await.map_err(|error| error.about(&variable.name))
         });
-        let answers = try_join_all(checks.collect::<Vec<_>>()).await?;
-        // A mandatory check box must be ticked.
-        let counts = |answer: &Answer| answer.variable.column.kind != Type::Boolean || answer.to.value == "true";
-        let is_answered = |variable: &Variable| {
-            answers
-                .iter()
-                .find(|answer| answer.variable.name == variable.name)
-                .map_or(!variable.column.default.is_empty(), counts)
-        };
-        let missing: Vec<_> =
-            variables.iter().filter(|variable| variable.column.mandatory && !is_answered(variable)).collect();
-        if missing.is_empty() {
-            return Ok(answers);
-        }
-        let labels: Vec<_> = missing.iter().map(|variable| variable.column.label.as_str()).collect();
-        let why = format!("Nothing was ordered. Ask the user for: {}.", labels.join("; "));
-        Err(Error::invalid(why).with("missing", missing.iter().map(|variable| variable.described()).collect::<Value>()))
+        let mut answers = try_join_all(checks.collect::<Vec<_>>()).await?;
+        require_mandatory(variables, rules, &answers)?;
+        obey_policies(rules, &mut answers)?;
+        Ok(answers)
     })
+}
+
+fn named<'a>(variables: &'a [Variable], typed: &str) -> Result<&'a Variable> {
+    let mut labelled = variables.iter().filter(|variable| same(&variable.column.label, typed));
+    let named = variables.iter().find(|variable| same(&variable.name, typed));
+    named.or_else(|| labelled.next().filter(|_| labelled.next().is_none())).ok_or_else(|| {
+        let nearest = suggestion(typed, variables.iter().map(|variable| variable.name.as_str()));
+        Error::invalid(format!("The item has no variable {}.{nearest} get_catalog_item lists them.", quoted(typed)))
+    })
+}
+
+/// The API demands what is defined as mandatory, whatever a policy says, and nothing that only a policy does.
+fn require_mandatory(variables: &[Variable], rules: &Rules, answers: &[Answer]) -> Result<()> {
+    let state = |variable| rules.state(variable, &|other| given_for(other, answers));
+    let is_missing = |variable: &Variable| match held(variable, answers) {
+        // A mandatory check box must be ticked.
+        held if variable.column.kind == Type::Boolean => held != "true",
+        held => held.is_empty(),
+    };
+    let (mut missing, mut unasked) = (Vec::new(), Vec::new());
+    for variable in variables.iter().filter(|variable| is_missing(variable)) {
+        let state = state(variable);
+        let is_asked = state.visible != Some(false);
+        if variable.column.mandatory || (is_asked && state.mandatory == Some(true)) {
+            missing.push(variable);
+            unasked.extend((!is_asked || state.mandatory == Some(false)).then_some(variable.name.as_str()));
+        }
+    }
+    for variable in &missing {
+        if let Some(why) = variable.obstacle().or(variable.column.read_only.then_some("it is read-only")) {
+            let label = quoted(&variable.column.label);
+            return Err(Error::invalid(format!("This order needs {label}, but {why}. Order it in the portal.")));
+        }
+    }
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let labels: Vec<_> = missing.iter().map(|variable| variable.column.label.as_str()).collect();
+    let mut why = format!("Nothing was ordered. Ask the user for: {}.", labels.join("; "));
+    if !unasked.is_empty() {
+        why += &format!(" The portal would do without {}, but the API does not.", unasked.join(", "));
+    }
+    Err(Error::invalid(why).with("missing", missing.iter().map(|variable| variable.described()).collect::<Value>()))
+}
+
+fn obey_policies(rules: &Rules, answers: &mut [Answer]) -> Result<()> {
+    for index in 0..answers.len() {
+        let state = rules.state(&answers[index].variable, &|other| given_for(other, answers));
+        let Answer { variable, to, warnings, .. } = &mut answers[index];
+        let name = &variable.name;
+        if state.read_only == Some(true) && !variable.column.mandatory && to.value != variable.column.default {
+            return Err(Error::invalid(format!("With these answers the form makes {name} read-only. Leave it out.")));
+        }
+        if state.visible == Some(false) {
+            warnings.push(format!("With these answers the form does not ask for {name}, so it may go unread."));
+        }
+    }
+    Ok(())
 }
 
 pub fn shown(answers: &[Answer]) -> Value {
     answers.iter().map(|answer| (answer.variable.name.as_str(), answer.shown.clone())).collect()
 }
 
-/// The answers as the API takes them. It reads dates in the user's own format, and times in their zone.
-pub async fn sendable(session: &Session, answers: &[Answer]) -> Result<Object> {
-    let mut sent: Object =
-        answers.iter().map(|answer| (answer.variable.name.clone(), answer.to.value.as_str().into())).collect();
-    let dated: Vec<_> =
-        answers.iter().filter(|answer| matches!(answer.variable.column.kind, Type::Date | Type::DateTime)).collect();
+/// The answers as the API takes them. It looks for a mandatory answer only in the request, so such a default is sent
+/// too, and it reads dates in the user's own format and zone. See docs/servicenow.md#the-catalog.
+pub async fn sendable(session: &Session, variables: &[Variable], answers: &[Answer]) -> Result<Object> {
+    let due = variables.iter().filter(|variable| variable.column.mandatory || given_for(variable, answers).is_some());
+    let due: Vec<_> = due.map(|variable| (variable, held(variable, answers))).collect();
+    let mut sent: Object = due.iter().map(|(variable, value)| (variable.name.clone(), (*value).into())).collect();
+    let is_dated = |(variable, _): &(&Variable, &str)| matches!(variable.column.kind, Type::Date | Type::DateTime);
+    let dated: Vec<_> = due.into_iter().filter(is_dated).collect();
     if dated.is_empty() {
         return Ok(sent);
     }
@@ -232,13 +185,10 @@ pub async fn sendable(session: &Session, answers: &[Answer]) -> Result<Object> {
     let (identity, me) = futures::try_join!(session.identity(), read::find(session, "sys_user", "me", &fields))?;
     let format = |field, usual| strftime(Some(me.value(field)).filter(|own| !own.is_empty()).unwrap_or(usual));
     let (date, time) = (format("date_format", "yyyy-MM-dd"), format("time_format", "HH:mm:ss"));
-    for Answer { variable, to, .. } in dated {
-        let written = match (
-            clock::stored(&to.value).filter(|_| variable.column.kind == Type::DateTime),
-            to.value.parse::<jiff::civil::Date>(),
-        ) {
-            (Some(at), _) => jiff::fmt::strtime::format(format!("{date} {time}"), identity.clock.zone.to_datetime(at)),
-            (None, day) => day.and_then(|day| jiff::fmt::strtime::format(&date, day)),
+    for (variable, value) in dated {
+        let written = match clock::stored(value).filter(|_| variable.column.kind == Type::DateTime) {
+            Some(at) => jiff::fmt::strtime::format(format!("{date} {time}"), identity.clock.zone.to_datetime(at)),
+            None => value.parse::<jiff::civil::Date>().and_then(|day| jiff::fmt::strtime::format(&date, day)),
         };
         sent.extend(written.ok().map(|written| (variable.name.clone(), written.into())));
     }

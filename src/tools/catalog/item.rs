@@ -6,15 +6,19 @@ use servicenow::names::SysId;
 use servicenow::read::{self, Locator};
 use servicenow::session::Session;
 use servicenow::text::{CUT, brief, quoted, same};
-use servicenow::upstream::Route;
-use servicenow::upstream::escape;
+use servicenow::upstream::{Route, escape};
 use servicenow::value::html;
 
-use super::form::Variable;
+use super::policy::Rules;
+use super::price::{self, Amount, Surcharge};
+use super::variable::Variable;
 use crate::Object;
 use crate::present::{Gaps, lean};
 
 pub const ITEMS: &str = "/api/sn_sc/servicecatalog/items";
+const GUIDE: &str = "order guide";
+const LINK: &str = "link";
+const TEMPLATE: &str = "standard change template";
 const CANDIDATES: usize = 10;
 const DESCRIPTION_BYTES: usize = 4_000;
 /// How many hidden items a listing first allows for, and how many it passes at most.
@@ -22,11 +26,30 @@ const FEW_HIDDEN: usize = 40;
 const MOST_HIDDEN: usize = 3_000;
 
 /// An item to order, or a record producer, as the API describes it.
-pub struct Item(Value);
+pub struct Item {
+    reply: Value,
+    pub(super) variables: Vec<Variable>,
+    pub(super) rules: Rules,
+}
 
 impl Item {
+    fn new(reply: Value) -> Self {
+        let variables = Variable::all(&reply["variables"], &[]);
+        Self { rules: Rules::of(&reply, &variables), variables, reply }
+    }
+
+    /// A hidden or unknown item is a 400.
+    pub(super) async fn get(session: &Session, id: &str) -> Result<Self> {
+        session.get(Route::from(ITEMS).join(SysId::new(id)?)).await.map(Self::new)
+    }
+
     pub fn text(&self, key: &str) -> &str {
-        self.0[key].as_str().unwrap_or_default()
+        self.reply[key].as_str().unwrap_or_default()
+    }
+
+    pub fn url(&self, session: &Session) -> String {
+        let page = if self.kind() == Some(GUIDE) { "sc_cat_item_guide" } else { "sc_cat_item" };
+        format!("{}/sp?id={page}&sys_id={}", session.instance().for_people(), escape(self.sys_id()))
     }
 
     pub fn sys_id(&self) -> &str {
@@ -37,39 +60,62 @@ impl Item {
         self.text("type") == "record_producer" || self.text("sys_class_name").ends_with("_producer")
     }
 
-    pub fn variables(&self) -> Vec<Variable> {
-        Variable::all(&self.0["variables"])
+    /// What it is, unless a plain item. A standard change template passes for one but for its class.
+    fn kind(&self) -> Option<&'static str> {
+        let (kind, class) = (self.text("type"), self.text("sys_class_name"));
+        if kind == "order_guide" || class.ends_with("_guide") || class.ends_with("_wizard") {
+            Some(GUIDE)
+        } else if kind == "content_item" || class.ends_with("_content") {
+            Some(LINK)
+        } else if class == "std_change_record_producer" {
+            Some(TEMPLATE)
+        } else {
+            self.is_producer().then_some("creates a ticket")
+        }
     }
 
-    pub fn price(&self, key: &str) -> &str {
-        Some(self.text(key)).filter(|price| price.contains(|digit| matches!(digit, '1'..='9'))).unwrap_or_default()
+    /// The price of one, or with `recurring_` its recurring price. The API's own leaves the options out.
+    fn price(&self, prefix: &str, options: &[&Amount]) -> String {
+        if options.iter().any(|amount| !amount.is_zero()) {
+            let [value, currency] = ["price_value", "price_currency"].map(|key| &self.reply[format!("{prefix}{key}")]);
+            return price::total([&Amount::of(value, currency)].into_iter().chain(options.iter().copied()));
+        }
+        let price = self.text(&format!("{prefix}price"));
+        if price.contains(|digit| matches!(digit, '1'..='9')) { price.into() } else { String::new() }
     }
 
-    pub fn recurring_price(&self) -> Option<String> {
-        Some(self.price("recurring_price"))
-            .filter(|price| !price.is_empty())
-            .map(|price| format!("{price} {}", self.text("recurring_frequency")))
+    /// The price and the recurring price, with these options.
+    pub(super) fn prices(&self, options: &[&Surcharge]) -> (String, String) {
+        let (once, recurring): (Vec<_>, Vec<_>) = options.iter().map(|one| (&one.once, &one.recurring)).unzip();
+        let recurring = match self.price("recurring_", &recurring) {
+            price if price.is_empty() => price,
+            price => format!("{price} {}", self.text("recurring_frequency")).trim_end().into(),
+        };
+        (self.price("", &once), recurring)
     }
 
     /// Why it cannot be ordered through the API, if so.
     pub fn obstacle(&self) -> Option<&'static str> {
-        let class = self.text("sys_class_name");
-        if class.ends_with("_guide") || class.ends_with("_content") || class.ends_with("_wizard") {
-            Some("It is a guide or a link, which works only in the portal.")
-        } else if self.0["mandatory_attachment"] == true {
-            Some("It needs an attachment, so it must be ordered in the portal.")
-        } else {
-            None
+        match self.kind() {
+            Some(GUIDE) => Some("It is a guide to several items, which works only in the portal."),
+            Some(LINK) => Some("It is only a link or a page, with nothing to order."),
+            Some(TEMPLATE) => Some("It is a standard change template. Give it to create_ticket as template."),
+            _ if self.reply["mandatory_attachment"] == true => {
+                Some("It needs an attachment, so it must be ordered in the portal.")
+            }
+            _ => None,
         }
     }
 
     pub fn listed(&self) -> Object {
+        let (price, recurring_price) = self.prices(&[]);
         lean(json!({
             "name": self.text("name"),
+            "kind": self.kind(),
             "short_description": brief(self.text("short_description"), 200),
-            "category": self.0["category"]["title"],
-            "price": self.price("price"),
-            "recurring_price": self.recurring_price(),
+            "category": self.reply["category"]["title"],
+            "price": price,
+            "recurring_price": recurring_price,
             "sys_id": self.sys_id(),
         }))
     }
@@ -82,11 +128,13 @@ impl Item {
         let mut record = self.listed();
         record.extend(lean(json!({
             "description": description,
-            "creates_a_ticket": self.is_producer().then_some(true),
+            "leads_to": self.text("url"),
             "cannot_be_ordered_here": self.obstacle(),
-            "url": format!("{}/sp?id=sc_cat_item&sys_id={}", session.instance().for_people(), escape(self.sys_id())),
+            "url": self.url(session),
         })));
-        record.insert("variables".into(), self.variables().iter().map(Variable::described).collect());
+        record.insert("variables".into(), self.variables.iter().map(Variable::described).collect());
+        let rules = self.rules.described(&self.variables);
+        record.extend(lean(json!({"rules": rules, "runs_only_in_the_portal": self.rules.not_run})));
         record
     }
 }
@@ -99,7 +147,7 @@ pub async fn search_catalog(session: &Session, text: &str, wanted: usize) -> Res
     let first = async |limit: usize| {
         let target = Route::from(ITEMS).with_number("sysparm_limit", limit as u64);
         let target = if text.is_empty() { target } else { target.with("sysparm_text", text) };
-        Ok::<Vec<_>, Error>(session.get::<Vec<Value>>(target).await?.into_iter().map(Item).collect())
+        Ok::<Vec<_>, Error>(session.get::<Vec<Value>>(target).await?.into_iter().map(Item::new).collect())
     };
     // Words match few items, but a whole catalog is too much to fetch for its first page.
     if text.is_empty() {
@@ -135,10 +183,9 @@ pub async fn catalog_item(session: &Session, typed: &str) -> Result<Item> {
             }
         }
     };
-    // A hidden or unknown item is a 400.
-    session
-        .get(Route::from(ITEMS).join(SysId::new(&id)?))
-        .await
-        .map(Item)
-        .map_err(|error| if error.code == Code::InvalidParams { missing() } else { error })
+    let item = Item::get(session, &id).await;
+    let mut item = item.map_err(|error| if error.code == Code::InvalidParams { missing() } else { error })?;
+    let sets: Vec<_> = item.variables.iter_mut().map(|variable| variable.load_columns(session)).collect();
+    futures::future::try_join_all(sets).await?;
+    Ok(item)
 }

@@ -1,8 +1,13 @@
 //! The service catalog: its items, their forms, and orders.
 
+pub mod answers;
 pub mod browse;
-pub mod form;
+mod form;
 pub mod item;
-pub mod order;
+mod order;
 mod placed;
-pub mod variables;
+mod policy;
+mod price;
+mod qualifier;
+mod receiver;
+mod variable;

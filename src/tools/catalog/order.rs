@@ -12,15 +12,16 @@ use servicenow::names::SysId;
 use servicenow::read::{self, Named, Row};
 use servicenow::schema::Column;
 use servicenow::session::Session;
-use servicenow::upstream::Route;
-use servicenow::upstream::escape;
-use servicenow::upstream::{Failure, Request};
+use servicenow::text::brief;
+use servicenow::upstream::{Failure, Request, Route};
 use servicenow::value::{self, clock};
 use servicenow::write::{Claim, Comparison, Earlier, REPEAT_WINDOW, Sender, Shortfall, Verdict, Write};
 
-use super::form::{self, Answer, Variable};
+use super::form::{self, Answer};
 use super::item::{ITEMS, Item, catalog_item};
 use super::placed::{Placed, recent};
+use super::receiver;
+use super::variable::Variable;
 use crate::Object;
 use crate::present::{identify, lean, object};
 
@@ -46,6 +47,7 @@ pub struct Order {
     recent: Option<Vec<Placed>>,
     allow_duplicate: bool,
     portal: String,
+    warnings: Vec<String>,
 }
 
 #[derive(PartialEq)]
@@ -68,10 +70,11 @@ pub enum Ordered {
 impl Order {
     pub async fn prepare(session: &Session, mut wanted: OrderRequest) -> Result<Self> {
         let (item, identity) = futures::try_join!(catalog_item(session, &wanted.item), session.identity())?;
+        let portal = item.url(session);
         if let Some(obstacle) = item.obstacle() {
-            return Err(Error::invalid(obstacle));
+            return Err(Error::invalid(obstacle).with("url", portal));
         }
-        let (variables, quantity) = (item.variables(), wanted.quantity.unwrap_or(1));
+        let (variables, quantity) = (&item.variables, wanted.quantity.unwrap_or(1));
         if item.is_producer() && (quantity > 1 || wanted.requested_for.is_some()) {
             return Err(Error::invalid(
                 "This item creates a ticket, and takes neither quantity nor requested_for. See its variables.",
@@ -85,7 +88,10 @@ impl Order {
             wanted.variables.insert(variable.name.clone(), wanted.requested_for.insert(typed).clone());
         }
         let (answers, receiver, recent) = futures::try_join!(
-            form::answers(session, &variables, &wanted.variables),
+            async {
+                let answers = form::answers(session, variables, &item.rules, &wanted.variables).await;
+                answers.map_err(|error| error.with("url", portal.as_str()))
+            },
             async {
                 read::find_named(
                     session,
@@ -99,7 +105,7 @@ impl Order {
             },
             recent(session, &item),
         )?;
-        let mut body = json!({"variables": form::sendable(session, &answers).await?});
+        let mut body = json!({"variables": form::sendable(session, variables, &answers).await?});
         if !item.is_producer() {
             body["sysparm_quantity"] = quantity.to_string().into();
         }
@@ -107,9 +113,12 @@ impl Order {
         if for_other && asks_receiver.is_none() {
             body["sysparm_requested_for"] = receiver.sys_id.as_str().into();
         }
-        let portal = format!("{}/sp?id=sc_cat_item&sys_id={}", session.instance().for_people(), escape(item.sys_id()));
+        let mut warnings = warnings_of(&item, &answers);
+        if for_other && !item.is_producer() {
+            warnings.extend(receiver::check(session, &item, &receiver, asks_receiver.is_some()).await?);
+        }
         let allow_duplicate = wanted.allow_duplicate;
-        let order = Self { item, answers, quantity, receiver, body, recent, allow_duplicate, portal };
+        let order = Self { item, answers, quantity, receiver, body, recent, allow_duplicate, portal, warnings };
         if matches!(order.earlier(), Earlier::None) && !allow_duplicate {
             order.refuse_likely_repeat(&identity.me()?.sys_id)?;
         }
@@ -125,8 +134,8 @@ impl Order {
                     "You made {number} minutes ago, and cannot read its answers, so this may be a repeat of it."
                 ),
                 Likeness::Equal | Likeness::Unknown if placed.receiver().0 == me => format!(
-                    "You ordered the same for yourself minutes ago, as {number}. If that was meant for {}, the instance \
-                     does not let you order for others, and this order would be yours too.",
+                    "You ordered the same for yourself minutes ago, as {number}. If that was meant for {}, the \
+                     instance does not let you order for others, and this order would be yours too.",
                     self.receiver.label
                 ),
                 _ => continue,
@@ -138,15 +147,24 @@ impl Order {
 
     pub fn preview(&self) -> Object {
         let (item, ordering) = (&self.item, !self.item.is_producer());
-        let for_other = self.body.get("sysparm_requested_for").is_some();
+        let mut options = Vec::new();
+        for variable in &item.variables {
+            options.extend(variable.surcharges.iter().find(|one| one.choice == form::held(variable, &self.answers)));
+        }
+        let (price, recurring_price) = item.prices(&options);
+        let is_left = |variable: &&Variable| self.answers.iter().all(|answer| answer.variable.name != variable.name);
+        let left = item.variables.iter().filter(is_left).filter(|variable| variable.obstacle().is_none());
+        let defaults = left.map(|variable| (&variable.name, brief(variable.label_of(&variable.column.default), 200)));
+        let defaults = lean(defaults.collect());
         lean(json!({
             if ordering { "order" } else { "submit" }: item.text("name"),
             "quantity": ordering.then_some(self.quantity),
-            "price_each": item.price("price"),
-            "recurring_price": item.recurring_price(),
+            "price_each": price,
+            "recurring_price": recurring_price,
             "requested_for": ordering.then_some(&self.receiver.label),
             "variables": form::shown(&self.answers),
-            "warnings": for_other.then_some(["If you may not order for others, the instance places the order for you instead."]),
+            "defaults": (!defaults.is_empty()).then_some(defaults),
+            "warnings": self.warnings,
         }))
     }
 
@@ -168,26 +186,28 @@ impl Order {
 
     /// Whether `placed` has exactly this order's quantity and answers, whoever it is for.
     fn likeness(&self, placed: &Placed) -> Likeness {
-        let variables = self.item.variables();
+        let variables = &self.item.variables;
         if !self.item.is_producer() && placed.row.value("quantity") != self.quantity.to_string() {
             return Likeness::Different;
         }
         if placed.answers.is_none() {
             return match self.item.is_producer() {
-                true => self.likeness_of_ticket(&variables, &placed.row),
+                true => self.likeness_of_ticket(variables, &placed.row),
                 false if variables.is_empty() => Likeness::Equal,
                 false => Likeness::Unknown,
             };
         }
         let mut likeness = Likeness::Equal;
-        for variable in &variables {
+        for variable in variables {
             let answer = self.answers.iter().find(|answer| answer.variable.name == variable.name);
             let mut held = placed.held(&variable.name).filter(|held| !held.is_empty());
             let is_equal = match answer {
                 Some(answer) if variable.is_multi_row() => holds_rows(answer, placed, |sent, held| sent == held),
+                None if variable.is_multi_row() && !placed.shows_rows => None,
                 None if variable.is_multi_row() => {
                     Some(variable.columns.iter().all(|column| placed.held(&column.name).next().is_none()))
                 }
+                Some(_) if placed.held(&variable.name).next().is_none() && !placed.shows_rows => None,
                 Some(answer) => Some(held.next().is_some_and(|held| is_same_answer(answer, held))),
                 None => Some(held.all(|held| [&variable.column.default, "false"].contains(&held))),
             };
@@ -267,6 +287,7 @@ impl Order {
             let is_kept = match &placed.answers {
                 None => placed.row.get(&variable.name).filter(|cell| is_stored(&to.value, cell.value)).map(|_| true),
                 Some(_) if variable.is_multi_row() => holds_rows(answer, placed, is_stored),
+                Some(_) if placed.held(&variable.name).next().is_none() && !placed.shows_rows => None,
                 Some(_) => Some(is_stored(&to.value, held) || is_same_answer(answer, held)),
             };
             match is_kept {
@@ -337,6 +358,25 @@ impl Write for Order {
             }
         }
     }
+}
+
+/// What the portal would do, or ask, that this order does not.
+fn warnings_of(item: &Item, answers: &[Answer]) -> Vec<String> {
+    let mut warnings: Vec<_> = answers.iter().flat_map(|answer| answer.warnings.clone()).collect();
+    for variable in &item.variables {
+        let (label, held) = (&variable.column.label, form::held(variable, answers));
+        if variable.has_unknown_price && !["", "false"].contains(&held) {
+            warnings.push(format!("{label} may add to the price, by an amount that only the portal shows."));
+        }
+        if variable.is_multi_row() && variable.columns.is_empty() {
+            warnings.push(format!("{label} stays empty: its rows can be given only in the portal."));
+        }
+    }
+    if !item.rules.not_run.is_empty() {
+        let names = item.rules.not_run.join("; ");
+        warnings.push(format!("These run only in the portal, and may check or set answers there: {names}."));
+    }
+    warnings
 }
 
 /// A time that counts from the present was a little earlier for an earlier order.

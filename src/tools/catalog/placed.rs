@@ -9,6 +9,7 @@ use servicenow::read::{self, Row, Select};
 use servicenow::session::Session;
 use servicenow::write::REPEAT_WINDOW;
 
+use super::answers;
 use super::item::Item;
 
 const MOST_RECENT: usize = 50;
@@ -22,6 +23,8 @@ pub struct Placed {
     pub row: Row,
     /// By the variable's name, and for a multi-row set every cell. `None` where this user cannot read them.
     pub answers: Option<Vec<(String, String)>>,
+    /// The answers come from their own tables. Otherwise they are the item's fields, which leave rows out.
+    pub shows_rows: bool,
 }
 
 impl Placed {
@@ -44,7 +47,7 @@ pub async fn recent(session: &Session, item: &Item) -> Result<Option<Vec<Placed>
     let mine = Query::from(Term::eq("opened_by", &identity.me()?.sys_id));
     let mine =
         mine.and(Term::time("sys_created_on", Op::Ge, session.now() - REPEAT_WINDOW)).newest_first("sys_created_on");
-    let names: Vec<_> = item.variables().into_iter().map(|variable| variable.name).collect();
+    let names: Vec<_> = item.variables.iter().map(|variable| variable.name.clone()).collect();
     // A producer copies each answer to the ticket's field of the same name.
     let as_fields = names.iter().filter(|name| field_name(name).is_ok());
     // Each table of answers, with its fields for the record, the variable's name and the value.
@@ -77,12 +80,19 @@ pub async fn recent(session: &Session, item: &Item) -> Result<Option<Vec<Placed>
             answers.entry(row.value(owner).into()).or_default().push((row.value(name).into(), row.value(value).into()));
         }
     }
+    let closed: Vec<_> = ids.iter().copied().filter(|id| !item.is_producer() && !answers.contains_key(*id)).collect();
+    let mut by_fields = answers::as_fields(session, &item.variables, &closed).await?;
     // A ticket that another producer made has other variables.
     let is_ours = |placed: &Placed| {
         !item.is_producer()
             || placed.answers.as_ref().is_none_or(|stored| stored.iter().any(|(name, _)| names.contains(name)))
     };
-    Ok(Some(
-        rows.into_iter().map(|row| Placed { answers: answers.remove(row.sys_id()), row }).filter(is_ours).collect(),
-    ))
+    let placed = |row: Row| match by_fields.swap_remove(row.sys_id()).filter(|cells| !cells.is_empty()) {
+        Some(cells) => {
+            let answers = cells.into_iter().map(|(variable, value, _)| (variable.name, value)).collect();
+            Placed { answers: Some(answers), shows_rows: false, row }
+        }
+        None => Placed { answers: answers.remove(row.sys_id()), shows_rows: true, row },
+    };
+    Ok(Some(rows.into_iter().map(placed).filter(is_ours).collect()))
 }

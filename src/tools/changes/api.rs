@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use servicenow::error::Result;
+use servicenow::error::{Code, Result};
 use servicenow::names::SysId;
 use servicenow::read::Row;
 use servicenow::session::Session;
@@ -11,12 +11,10 @@ use servicenow::upstream::Route;
 const API: &str = "/api/sn_chg_rest/change";
 
 /// What the instance's own conflict detection last found.
-#[derive(Debug, Deserialize)]
+#[derive(Debug)]
 pub struct Conflicts {
     /// In UTC. Empty if it has never run for this change.
-    #[serde(default)]
     pub last_run: String,
-    #[serde(default)]
     pub conflicts: Vec<Row>,
 }
 
@@ -25,8 +23,26 @@ pub fn from_template(template: &str) -> Result<Route> {
     Ok(Route::from(API).join("standard").join(SysId::new(template)?))
 }
 
+pub fn emergency() -> Route {
+    Route::from(API).join("emergency")
+}
+
 pub async fn conflicts(session: &Session, change: &str) -> Result<Conflicts> {
-    session.get(Route::from(API).join(SysId::new(change)?).join("conflict")).await
+    /// Either part may be absent or null, and no conflicts may be an empty object.
+    #[derive(Deserialize)]
+    struct Reply {
+        last_run: Option<String>,
+        #[serde(default)]
+        conflicts: Value,
+    }
+    let reply: Reply = session.get(Route::from(API).join(SysId::new(change)?).join("conflict")).await?;
+    let conflicts = match &reply.conflicts {
+        Value::Null => Ok(Vec::new()),
+        Value::Object(none) if none.is_empty() => Ok(Vec::new()),
+        listed => serde_json::from_str(&listed.to_string()),
+    };
+    let unread = |_| Code::Unavailable.error("The instance listed this change's conflicts in an unknown form.");
+    Ok(Conflicts { last_run: reply.last_run.unwrap_or_default(), conflicts: conflicts.map_err(unread)? })
 }
 
 /// The states that a change's model lets it move to, each with the conditions that it does not yet meet.

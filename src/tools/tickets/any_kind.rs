@@ -13,9 +13,11 @@ use servicenow::write::{Given, Outcome, Writer};
 
 use super::kinds::{Kind, TICKET_TABLES};
 use super::parts::{APPROVALS, Attached, NumberArgs, TicketFilters};
+use super::problem::Move;
 use super::request::service_request;
 use crate::Object;
 use crate::present::{Layout, Page};
+use crate::tools::catalog::answers;
 use crate::tools::changes::api::next_states;
 use crate::tools::shared::prepare_update;
 use crate::tools::shared::{ListArgs, Listing, get, update_plan};
@@ -67,12 +69,21 @@ pub fn get_ticket() -> Tool {
                 return service_request(&cx, &args).await;
             }
             let mut got = get(&cx, table, &args.number, Kind::of(table).full(), &args.get).await?;
-            let beside = match table {
-                _ if !args.get.wants_all(&cx) || table == "incident" => Object::new(),
-                "change_request" => got.change_parts(&cx).await?,
-                "problem" => got.attached(&cx, &[&INCIDENTS_OF_PROBLEM]).await?,
-                _ => got.attached(&cx, &[&APPROVALS]).await?,
+            if !args.get.wants_all(&cx) {
+                return Ok(got.finish(Object::new()));
+            }
+            let row = got.row.clone();
+            let parts = async {
+                match table {
+                    "incident" => Ok(Object::new()),
+                    "change_request" => got.change_parts(&cx).await,
+                    "problem" => got.attached(&cx, &[&INCIDENTS_OF_PROBLEM]).await,
+                    _ => got.attached(&cx, &[&APPROVALS]).await,
+                }
             };
+            let ((mut beside, missing), parts) = futures::try_join!(answers::of_ticket(&cx, &row), parts)?;
+            got.gaps.merge(missing);
+            beside.extend(parts);
             Ok(got.finish(beside))
         })
         .await
@@ -142,8 +153,12 @@ pub fn update_ticket() -> Tool {
         update.expect_version(args.expected_version)?;
         let moves = update.assignments.iter().any(|one| one.field == "state");
         let (table, ticket) = (update.table.clone(), update.before.clone());
+        let of_problem = (moves && table == "problem").then(|| Move::of(&cx, &update));
         let mut plan = update_plan(&cx, update, layout).await?;
-        if moves {
+        if let Some(of_problem) = of_problem {
+            let action = plan.action;
+            plan.action = Action::steps(action.claim(), async move |writer| of_problem.carry_out(action, writer).await);
+        } else if moves {
             let claim = plan.action.claim();
             let action = plan.action;
             let work = async move |writer| moving(action, writer, &table, &ticket).await;
@@ -158,15 +173,19 @@ pub fn update_ticket() -> Tool {
 /// Carries out a change of state. If the ticket does not move, the answer says where it can go.
 async fn moving(action: Action, writer: Writer, table: &str, ticket: &Row) -> Result<Outcome<Object>> {
     match action.carry_out(writer.clone()).await {
-        Err(error) if error.code == Code::Refused => Err(match ways_on(&writer, table, ticket).await {
-            Some((key, ways)) => error.with(key, ways),
-            None => error,
-        }),
+        Err(error) if error.code == Code::Refused => Err(with_ways_on(&writer, table, ticket, error).await),
         Ok(outcome) if outcome.comparison().not_applied.contains_key("state") => {
             let ways = ways_on(&writer, table, ticket).await;
             Ok(outcome.map(|shown| shown.into_iter().chain(ways.map(|(key, ways)| (key.into(), ways))).collect()))
         }
         result => result,
+    }
+}
+
+pub(super) async fn with_ways_on(session: &Session, table: &str, ticket: &Row, error: Error) -> Error {
+    match ways_on(session, table, ticket).await {
+        Some((key, ways)) => error.with(key, ways),
+        None => error,
     }
 }
 

@@ -8,6 +8,7 @@ use super::kinds::INCIDENT;
 use super::parts::Attached;
 use super::similar;
 use crate::present::{Gaps, Layout, object};
+use crate::tools::catalog::answers;
 use crate::tools::changes::correlation::{self, Args, DEFAULT_WINDOW_HOURS, Reach};
 use crate::tools::knowledge::tools;
 use crate::tools::shared::GetArgs;
@@ -42,7 +43,8 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
     let mut got = all.show(&cx, INCIDENT.table, &layout, row.clone()).await?;
 
     let hours = args.window_hours.unwrap_or(DEFAULT_WINDOW_HOURS);
-    let (slas, changes, similar, articles) = futures::join!(
+    let (answers, slas, changes, similar, articles) = futures::join!(
+        answers::of_ticket(&cx, &row),
         got.attached(&cx, &[&SLAS]),
         correlation::suspects(&cx, &row, hours, 5, Reach::ThreeSteps),
         similar::similar(&cx, &row, "", 5),
@@ -50,7 +52,8 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
     );
 
     let (identity, gaps) = (cx.identity().await?, &mut got.gaps);
-    let mut beside = crate::Object::new();
+    let (mut beside, missing) = answers?;
+    gaps.merge(missing);
     for (name, field, table, shown) in LINKED.into_iter().filter(|(_, field, ..)| !row.value(field).is_empty()) {
         let linked = row.through(field);
         if linked.value(shown[0]).is_empty() {

@@ -9,5 +9,6 @@ pub mod incident_writes;
 pub mod kinds;
 pub mod my_work;
 pub mod parts;
-pub mod request;
+pub mod problem;
+mod request;
 pub mod similar;

@@ -11,7 +11,7 @@ use super::parts::{APPROVALS, CATALOG_TASKS, NumberArgs};
 use crate::Object;
 use crate::present::{Layout, object};
 use crate::tools::Context;
-use crate::tools::catalog::variables::variables;
+use crate::tools::catalog::answers;
 use crate::tools::shared::{Got, get};
 
 const MOST_ITEMS: usize = 50;
@@ -88,8 +88,11 @@ async fn details(session: &Session, items: &[&str], got: &mut Got) -> Result<Vec
     got.note_limited_view(&APPROVALS);
     let mut owners = items.to_vec();
     owners.push(got.row.sys_id());
-    let (variables, tasks, approvals) =
-        futures::join!(variables(session, items), CATALOG_TASKS.read(session, items), APPROVALS.read(session, &owners));
+    let (variables, tasks, approvals) = futures::join!(
+        answers::of_items(session, items),
+        CATALOG_TASKS.read(session, items),
+        APPROVALS.read(session, &owners)
+    );
     let (mut variables, missing) = variables?;
     let gaps = &mut got.gaps;
     gaps.merge(missing);

@@ -39,7 +39,8 @@ async fn every_tool_keeps_its_budget_and_a_first_call_adds_one() {
         ("whoami", json!({}), 1),
         ("get_knowledge_article", json!({"number": "KB0010001"}), 1),
         ("get_change_request", json!({"number": "CHG0030001"}), 2),
-        ("get_service_request", json!({"number": "REQ0010001"}), 2),
+        // Its answers hold a choice, whose label is in another table.
+        ("get_service_request", json!({"number": "REQ0010001"}), 3),
         ("get_service_request", json!({"number": "RITM0010005"}), 2),
         ("get_configuration_item", json!({"ci": "orders-db"}), 2),
         ("lookup_user", json!({"name": "agent"}), 2),
