@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 use servicenow::read::Row;
 use servicenow::session::reply;
 use servicenow::upstream::Reply;
-use snowgate_sim::Fault;
+use snowgate_sim::{Fault, Options, Sim};
 
-use crate::harness::{EVERYTHING, World};
+use crate::harness::{EVERYTHING, Process};
 use crate::itsm::column;
 
 fn folder() -> std::path::PathBuf {
@@ -92,22 +92,26 @@ fn the_client_reads_every_recording() {
     }
 }
 
+/// The binary, in front of a simulator that the recordings are played through.
+async fn served() -> (Sim, Process) {
+    let sim = Sim::start(Options::default()).unwrap();
+    let gateway = Process::serve(sim.url(), EVERYTHING).await;
+    (sim, gateway)
+}
+
 #[tokio::test]
 #[ignore = "needs the recordings"]
 async fn recorded_replies_give_the_right_answers() {
-    let world = World::start().await;
-    let agent = world.user("agent");
+    let (sim, gateway) = served().await;
+    let agent = gateway.user("agent");
 
-    world.sim.inject(canned("cmdb-instance-get.json").on("GET", "/cmdb/instance/"));
+    sim.inject(canned("cmdb-instance-get.json").on("GET", "/cmdb/instance/"));
     let ci = agent.call("get_configuration_item", json!({"ci": "db-01"})).await.ok();
     assert_eq!(ci["relations"], json!({"Members": ["SAP LB1", "SAP LB2"], "Used by": ["IP-Router-3"]}));
 
-    world.sim.insert(
-        "sys_dictionary",
-        json!({"name": "change_request", "element": "u_history", "internal_type": "journal"}),
-    );
+    sim.insert("sys_dictionary", json!({"name": "change_request", "element": "u_history", "internal_type": "journal"}));
     let recorded = body(&response("change-list-display-all.json")).replace("approval_history", "u_history");
-    world.sim.inject(
+    sim.inject(
         Fault::Canned(snowgate_sim::Reply::new(200, "application/json", recorded)).on("GET", "/table/change_request"),
     );
     let change = &agent.call("get_change_request", json!({"number": "CHG0000001"})).await.ok()["record"];
@@ -119,9 +123,9 @@ async fn recorded_replies_give_the_right_answers() {
 #[tokio::test]
 #[ignore = "needs the recordings"]
 async fn recorded_changes_are_listed_and_read() {
-    let world = World::start().await;
-    let agent = world.user("agent");
-    world.sim.inject(canned("change-list-display-all-two.json").on("GET", "/table/change_request").always());
+    let (sim, gateway) = served().await;
+    let agent = gateway.user("agent");
+    sim.inject(canned("change-list-display-all-two.json").on("GET", "/table/change_request").always());
     let list = agent.call("list_change_requests", json!({"type": "emergency", "state": "Authorize"})).await.ok();
     assert_eq!(column(&list["records"], "number"), ["CHG0040007", "CHG0040004"]);
     assert_eq!(list["has_more"], false);
@@ -129,8 +133,8 @@ async fn recorded_changes_are_listed_and_read() {
     let second = json!({"state": "Authorize", "cmdb_ci": "AS400", "start_date": "2021-08-02T04:00:00-07:00"});
     assert_shows(&list["records"][1], second);
 
-    world.sim.clear_faults();
-    world.sim.inject(canned_list("change-api-create.json").on("GET", "/table/change_request"));
+    sim.clear_faults();
+    sim.inject(canned_list("change-api-create.json").on("GET", "/table/change_request"));
     let change = agent.call("get_change_request", json!({"number": "CHG0030003"})).await.ok();
     let expected = json!({
         "state": "New",
@@ -145,11 +149,11 @@ async fn recorded_changes_are_listed_and_read() {
 #[tokio::test]
 #[ignore = "needs the recordings"]
 async fn recorded_incidents_are_read() {
-    let world = World::start().await;
+    let (sim, gateway) = served().await;
     let read = async |name: &str, number: &str, fields: &str| {
-        world.sim.inject(canned_list(name).on("GET", "/table/incident"));
+        sim.inject(canned_list(name).on("GET", "/table/incident"));
         let arguments = json!({"number": number, "fields": fields});
-        world.user("agent").call("get_incident", arguments).await.ok()["record"].take()
+        gateway.user("agent").call("get_incident", arguments).await.ok()["record"].take()
     };
 
     let fields = "closed_at,close_code,active,calendar_duration,assigned_to";
@@ -173,17 +177,17 @@ async fn recorded_incidents_are_read() {
     let expected = json!({"state": "Resolved", "active": true, "subcategory": null});
     assert_shows(&resolved.await, expected);
 
-    world.sim.inject(canned("incident-list-v2-links.json").on("GET", "/table/incident"));
-    let list = world.user("agent").call("list_incidents", json!({"fields": "number,sys_created_on"})).await.ok();
+    sim.inject(canned("incident-list-v2-links.json").on("GET", "/table/incident"));
+    let list = gateway.user("agent").call("list_incidents", json!({"fields": "number,sys_created_on"})).await.ok();
     assert_shows(&list["records"][0], json!({"number": "INC0008001", "sys_created_on": "2021-01-15T13:04:34-08:00"}));
 }
 
 #[tokio::test]
 #[ignore = "needs the recordings"]
 async fn recorded_catalog_items_are_found() {
-    let world = World::with(EVERYTHING).await;
-    world.sim.inject(canned("catalog-items-list.json").on("GET", "/servicecatalog/items").always());
-    let found = world.user("employee").call("search_catalog", json!({"limit": 20})).await.ok();
+    let (sim, gateway) = served().await;
+    sim.inject(canned("catalog-items-list.json").on("GET", "/servicecatalog/items").always());
+    let found = gateway.user("employee").call("search_catalog", json!({"limit": 20})).await.ok();
     let laptop = found["records"].as_array().unwrap().iter().find(|item| item["name"] == "Standard Laptop");
     assert_eq!(laptop.unwrap()["price"], "$1,100.00");
 }

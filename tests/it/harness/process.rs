@@ -9,9 +9,9 @@ use tempfile::{NamedTempFile, TempDir};
 
 use super::{Pairs, User, eventually, http};
 
-/// The binary, with none of the developer's own settings.
+/// The binary, with none of the developer's own settings. `TESTED_BINARY` names another build, such as a release.
 pub fn snowgate() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_snowgate"));
+    let mut command = Command::new(std::env::var("TESTED_BINARY").unwrap_or(env!("CARGO_BIN_EXE_snowgate").into()));
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
         let ours = ["SNOWGATE_", "SERVICENOW_", "OTEL_", "SNU_"].iter().any(|start| upper.starts_with(start));
