@@ -295,3 +295,18 @@ async fn a_user_who_may_not_sort_gets_a_record_and_is_told_about_a_list() {
         assert!(list.is_error() && (list.text().contains("sort") || list.text().contains("query")), "{}", list.text());
     }
 }
+
+#[tokio::test]
+async fn a_raw_list_does_not_match_by_a_withheld_field() {
+    let world = World::with(EVERYTHING).await;
+    for number in ["INC0010001", "INC0010002"] {
+        world.sim.update("incident", number, json!({"description": "The code is 4711"}));
+    }
+    world.sim.hide("incident.description", "number=INC0010001");
+    for options in ["sysparm_fields=number", "sysparm_fields=number&sysparm_display_value=all", "sysparm_limit=1"] {
+        let path = format!("/api/now/table/incident?sysparm_query=descriptionLIKEis 4711&{options}");
+        let list = world.user("agent").call("rest_request", json!({"path": path})).await;
+        assert!(list.text().contains("INC0010002") && !list.text().contains("INC0010001"), "{}", list.text());
+        assert_eq!(list.text().contains("sys_id"), !options.contains("fields"));
+    }
+}

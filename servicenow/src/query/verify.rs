@@ -33,9 +33,13 @@ impl Query {
         self.parts.iter().map(part).max().unwrap_or(Verdict::Passes)
     }
 
+    pub(crate) fn may_probe(&self) -> bool {
+        self.terms().any(Term::may_probe)
+    }
+
     /// Whether the row matches only by a field that it withholds from the user.
     pub(crate) fn rests_on_withheld(&self, row: &Row) -> bool {
-        self.terms().any(Term::may_probe) && self.verdict(row) == Verdict::Withheld
+        self.may_probe() && self.verdict(row) == Verdict::Withheld
     }
 
     pub fn verify(&self, rows: &[Row]) -> Result<()> {

@@ -143,6 +143,25 @@ pub async fn rows_for(session: &Session, select: Select, field: &str, ids: &[&st
     Ok(all)
 }
 
+fn list_route(table: &str, query: &Query, fields: &[String], limit: usize) -> Result<Route> {
+    Ok(Route::table(table_name(table)?)
+        .with_options(BOTH_VALUES)
+        .with_options("sysparm_suppress_pagination_header=true")
+        .with_number("sysparm_limit", limit as u64)
+        .with_fields("sysparm_fields", &field_list(fields.iter().map(String::as_str).chain(query.evidence()))?)
+        .with("sysparm_query", &query.encode()?))
+}
+
+/// The sys_ids, among the first `limit` rows, of those that match only by a field that they withhold. It serves a list
+/// that is read in some other form, which must leave them out.
+pub async fn withheld_matches(session: &Session, table: &str, query: &Query, limit: usize) -> Result<Vec<String>> {
+    if !query.may_probe() {
+        return Ok(Vec::new());
+    }
+    let rows: Vec<Row> = session.get(list_route(table, query, &[], limit)?).await?;
+    Ok(rows.iter().filter(|row| query.rests_on_withheld(row)).map(|row| row.sys_id().into()).collect())
+}
+
 /// The instance cuts the window first and removes hidden rows afterwards, so it may be short or empty.
 pub(super) async fn window(
     session: &Session,
@@ -152,12 +171,7 @@ pub(super) async fn window(
     offset: u64,
     limit: usize,
 ) -> Result<Window> {
-    let mut target = Route::table(table_name(table)?)
-        .with_options(BOTH_VALUES)
-        .with_options("sysparm_suppress_pagination_header=true")
-        .with_number("sysparm_limit", limit as u64)
-        .with_fields("sysparm_fields", &field_list(fields.iter().map(String::as_str).chain(query.evidence()))?)
-        .with("sysparm_query", &query.encode()?);
+    let mut target = list_route(table, query, fields, limit)?;
     if offset > 0 {
         target = target.with_number("sysparm_offset", offset);
     }

@@ -13,7 +13,8 @@ const MOST_NAMED: usize = 20;
 
 /// The attachments and the records that the instance would delete along with this one, and what could not be checked.
 pub async fn goes_with(session: &Session, sys_id: &str, cascades: Result<Vec<Row>>) -> Result<(Object, Vec<String>)> {
-    let (mut along, mut unchecked) = (Object::new(), Vec::new());
+    let mut along = Object::new();
+    let mut unchecked = vec!["related records that you cannot read".to_owned()];
     let mut sources = vec![("sys_attachment".to_owned(), "table_sys_id".to_owned())];
     match cascades {
         Ok(rules) => {
@@ -31,13 +32,13 @@ pub async fn goes_with(session: &Session, sys_id: &str, cascades: Result<Vec<Row
     };
     for ((table, _), found) in sources.iter().zip(futures::future::join_all(sources.iter().map(read)).await) {
         match found {
-            Ok(found) if found.rows.is_empty() && !found.hidden => {}
+            Ok(found) if found.rows.is_empty() => {}
             Ok(found) => {
                 let names = found
                     .rows
                     .iter()
                     .map(|row| if row.value("file_name").is_empty() { row.name() } else { row.value("file_name") });
-                let more = (found.capped || found.hidden).then_some("and more");
+                let more = found.capped.then_some("and more");
                 along.insert(table.clone(), names.chain(more).collect());
             }
             Err(error) if error.code == Code::Unauthorized => return Err(error),

@@ -1,5 +1,7 @@
 //! Any REST path on the instance.
 
+use std::collections::HashSet;
+
 use http::Method;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -78,11 +80,23 @@ async fn run(cx: Context, args: Args) -> Result<Step> {
 /// The instance applies a list's limit and offset before it hides rows, so what it leaves out would tell of those. Here
 /// both count readable rows.
 async fn readable_reply(session: &Session, call: &RestCall) -> Result<Reply> {
-    let Some((offset, limit)) = call.list_window() else { return session.read(call.target()).await };
+    let Some((offset, limit)) = call.list_window()? else { return session.read(call.target()).await };
     let mut size = offset + limit;
     loop {
-        let reply = session.read(call.with_window(size).target()).await?;
+        let withheld = async {
+            let Some((table, query)) = &call.filter else { return Ok(Vec::new()) };
+            read::withheld_matches(session, table, query, size).await
+        };
+        let (reply, withheld) = futures::try_join!(session.read(call.with_window(size).target()), withheld)?;
+        let withheld: HashSet<_> = withheld.iter().map(String::as_str).collect();
         let mut rows: Vec<Value> = reply::result(&reply)?;
+        rows.retain(|row| {
+            let sys_id = row["sys_id"].as_str().or(row["sys_id"]["value"].as_str());
+            sys_id.is_none_or(|sys_id| !withheld.contains(sys_id))
+        });
+        if call.leaves_out_sys_id() {
+            rows.iter_mut().filter_map(Value::as_object_mut).for_each(|row| drop(row.shift_remove("sys_id")));
+        }
         rows.retain(|row| row.as_object().is_none_or(|fields| !fields.is_empty()));
         let ends_here = reply.total_count.is_some_and(|total| total <= size as u64);
         if rows.len() < offset + limit && !ends_here && size == offset + limit {

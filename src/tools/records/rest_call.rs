@@ -28,6 +28,8 @@ pub struct RestCall {
     pub body: Option<Value>,
     /// The fields of the reply that the schema marks as secret.
     secret_fields: Vec<String>,
+    /// The table and the checked query of a Table API call that has one.
+    pub(super) filter: Option<(String, Query)>,
 }
 
 impl RestCall {
@@ -75,7 +77,7 @@ impl RestCall {
         if CREDENTIAL_TABLES.iter().any(|table| everything.contains(table)) {
             return refuse("no tool reads or writes the tables that hold sessions and tokens");
         }
-        Ok(Self { method, segments, parameters, body, secret_fields: Vec::new() })
+        Ok(Self { method, segments, parameters, body, secret_fields: Vec::new(), filter: None })
     }
 
     /// The path below `/api` in lower case, without any version.
@@ -115,7 +117,9 @@ impl RestCall {
         self.refuse_secrets(&schema)?;
         for (name, value) in &mut self.parameters {
             if name == "sysparm_query" {
-                *value = query::check(session, table, Query::parse(value)?).await?.encode()?;
+                let query = query::check(session, table, Query::parse(value)?).await?;
+                *value = query.encode()?;
+                self.filter = Some((table.into(), query));
             } else if name.ends_with("_fields") {
                 for typed in value.split(',').filter(|typed| !typed.trim().is_empty()) {
                     let (field, column) = schema::column(session, table, typed).await?;
@@ -133,23 +137,44 @@ impl RestCall {
         Ok(self)
     }
 
-    /// The offset and the limit of a GET that lists a table. A window too deep to read from the start has none.
-    pub fn list_window(&self) -> Option<(usize, usize)> {
-        let number = |wanted: &str, default: usize| match self.parameters.iter().find(|(name, _)| name == wanted) {
-            Some((_, value)) => value.parse::<u32>().ok().map(|number| number as usize),
-            None => Some(default),
+    /// The offset and the limit of a GET that lists a table.
+    pub(super) fn list_window(&self) -> Result<Option<(usize, usize)>> {
+        if !matches!(&self.route()[..], [now, api, _] if now == "now" && api == "table") {
+            return Ok(None);
+        }
+        let number = |name: &str| {
+            let parse = |value: &str| value.parse::<u32>().map(|number| number as usize);
+            let parsed = self.parameter(name).map(parse).transpose();
+            parsed.map_err(|_| Error::invalid(format!("{name} must be a whole number.")))
         };
-        let is_list = matches!(&self.route()[..], [now, api, _] if now == "now" && api == "table");
-        let window = number("sysparm_offset", 0).zip(number("sysparm_limit", MOST_ROWS));
-        window.filter(|(offset, limit)| is_list && offset + limit <= MOST_ROWS)
+        let offset = number("sysparm_offset")?.unwrap_or(0);
+        if offset >= MOST_ROWS {
+            let why = format!("A list is read to its row {MOST_ROWS} at most. Use query_records and its cursor.");
+            return Err(Code::TooLarge.error(why));
+        }
+        Ok(Some((offset, number("sysparm_limit")?.unwrap_or(MOST_ROWS).min(MOST_ROWS))))
     }
 
-    /// The same list from its first row.
-    pub fn with_window(&self, rows: usize) -> Self {
+    fn parameter(&self, wanted: &str) -> Option<&str> {
+        self.parameters.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
+    }
+
+    pub(super) fn leaves_out_sys_id(&self) -> bool {
+        let fields = self.parameter("sysparm_fields").filter(|fields| !fields.trim().is_empty());
+        fields.is_some_and(|fields| fields.split(',').all(|field| field.trim() != "sys_id"))
+    }
+
+    /// The same list from its first row, with each row's sys_id.
+    pub(super) fn with_window(&self, rows: usize) -> Self {
         let mut call = self.clone();
         call.parameters
             .retain(|(name, _)| !["sysparm_offset", "sysparm_limit", "sysparm_no_count"].contains(&name.as_str()));
         call.parameters.push(("sysparm_limit".into(), rows.to_string()));
+        for (name, fields) in &mut call.parameters {
+            if name == "sysparm_fields" && self.leaves_out_sys_id() {
+                fields.push_str(",sys_id");
+            }
+        }
         call
     }
 

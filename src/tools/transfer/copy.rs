@@ -59,9 +59,6 @@ impl Copy {
         }
         let clock = target.identity().await?.clock.clone();
         let mut copy = Self { records: Vec::new(), unchanged: 0, gaps: Gaps::default(), clock };
-        if found.hidden {
-            copy.gaps.add("records", "some that match are hidden from this user, and are not copied");
-        }
         let mut classes = indexmap::IndexMap::<_, Vec<_>>::new();
         for row in &found.rows {
             classes.entry(row.class().unwrap_or(table)).or_default().push(row.sys_id());
