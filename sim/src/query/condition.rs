@@ -97,7 +97,7 @@ impl Condition {
     pub fn holds(&self, cx: &Context, row: &Row, exact: bool) -> bool {
         match self {
             Self::Never => false,
-            Self::Text(search) => search.score(cx.db, row) > 0,
+            Self::Text(search) => search.matches(cx.db, row),
             Self::Related { table, field, filter, accepts, count } => {
                 let related = cx.db.find(table, field, row.id());
                 accepts(related.iter().filter(|other| filter.matches(cx, other)).count().cmp(count))

@@ -11,6 +11,7 @@ use condition::Condition;
 use parse::{Parsed, Part, Term};
 pub use path::Path;
 pub use select::Window;
+pub use text::Postings;
 
 use crate::{
     context::Context,

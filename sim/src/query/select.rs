@@ -112,7 +112,7 @@ impl Query<'_> {
 
     fn ranks<'a>(&self, cx: &Context<'a>, row: &'a Row) -> Vec<Rank<'a>> {
         let rank = |key: &SortKey| match key {
-            SortKey::Relevance => Rank::Number(self.searches().map(|search| f64::from(search.score(cx.db, row))).sum()),
+            SortKey::Relevance => Rank::Number(self.searches().map(|search| search.score(cx.db, row)).sum()),
             SortKey::Field(path) => match path.text(cx.db, row) {
                 "" => Rank::Empty,
                 text if path.column.kind.is_numeric() => text.parse().map_or(Rank::Empty, Rank::Number),

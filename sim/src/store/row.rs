@@ -2,8 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
+
+use crate::query::Postings;
 
 /// Field values by name.
 pub type Values = BTreeMap<String, String>;
@@ -37,6 +39,8 @@ pub struct Row {
     pub layout: Arc<Layout>,
     /// Rises with each row stored. It orders rows made within the same second.
     pub serial: u64,
+    /// The row's part of the text index, made when it is first searched.
+    pub postings: OnceLock<Arc<Postings>>,
     text: Box<str>,
     ends: Box<[u32]>,
 }
@@ -67,7 +71,13 @@ impl Row {
             end += cell.len() as u32;
             end
         });
-        Self { layout: layout.clone(), serial: 0, ends: ends.collect(), text: cells.concat().into() }
+        Self {
+            layout: layout.clone(),
+            serial: 0,
+            postings: OnceLock::new(),
+            ends: ends.collect(),
+            text: cells.concat().into(),
+        }
     }
 
     pub fn at(&self, slot: usize) -> &str {

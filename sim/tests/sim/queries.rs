@@ -83,6 +83,11 @@ fn each_term_has_the_outcome_measured_on_real_instances() {
         ("123TEXTQUERY321=zebra printer", "AB"),
         ("123TEXTQUERY321=zebra -okapi", "A"),
         ("123TEXTQUERY321=okapi OR quokka", "BC"),
+        ("123TEXTQUERY321=zebras NOT okapi", "A"),
+        ("123TEXTQUERY321=zeb", ""),
+        ("123TEXTQUERY321=zeb* ok%pi", "B"),
+        ("123TEXTQUERY321=the", ""),
+        ("IR_OR_QUERY=okapi quokka", "BC"),
         ("IR_AND_OR_QUERY=zebra okapi", "B"),
         ("IR_AND_OR_QUERY=tapir okapi", "BC"),
     ];
