@@ -86,6 +86,7 @@ pub fn all() -> Vec<Call> {
             |_, n| json!({"kind": "problem", "short_description": format!("Fan {n}"), "confirm": true}),
         ),
         agent("assess_change_risk", |_, _| json!({"number": "CHG0030004"})),
+        agent("suggest_assignment", |sim, _| json!({"number": incident(sim)})),
         agent("search_catalog", |_, _| json!({"text": "laptop"})),
         agent("get_catalog_item", |_, _| json!({"item": "Standard Laptop"})),
         agent(

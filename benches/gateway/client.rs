@@ -71,10 +71,6 @@ impl Client {
         reply
     }
 
-    pub async fn json(&self, user: &str, tool: &str, arguments: &Value) -> Value {
-        serde_json::from_str(&text(&self.call(user, tool, arguments).await)).unwrap()
-    }
-
     async fn post(&self, user: &str, body: String) -> reqwest::Response {
         let request = self
             .http

@@ -8,7 +8,6 @@ mod client;
 mod load;
 mod pair;
 mod process;
-mod quality;
 mod rivals;
 mod sign_in;
 mod tools;
@@ -18,7 +17,7 @@ mod upstream;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SECTIONS: [&str; 8] = ["list", "load", "sign_in", "bridge", "small", "large", "pair", "quality"];
+const SECTIONS: [&str; 7] = ["list", "load", "sign_in", "bridge", "small", "large", "pair"];
 
 #[tokio::main]
 async fn main() {
@@ -40,8 +39,7 @@ async fn main() {
             "bridge" => bridge::run().await,
             "small" => tools::small(&tools).await,
             "large" => tools::large(&tools, seed).await,
-            "pair" => pair::run(seed).await,
-            _ => quality::run(seed).await,
+            _ => pair::run(seed).await,
         }
     }
 }

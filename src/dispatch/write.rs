@@ -122,7 +122,9 @@ impl Attempt<'_> {
             arguments::refuse_marked(&request.arguments)?;
             return Ok(Prepared::NoWrite(present::preview(sketch?, request.id()).into()));
         }
-        let plan = match self.plan(&request, audit).await? {
+        let hints = self.tool.hints(&self.context, &request.arguments);
+        let (step, hints) = futures::try_join!(self.plan(&request, audit), hints)?;
+        let plan = match step {
             Step::Answer(output) => return Ok(Prepared::NoWrite(output)),
             Step::Plan(plan) => *plan,
         };
@@ -131,6 +133,7 @@ impl Attempt<'_> {
         if let Action::AlreadyDone(earlier) = plan.action {
             shown.insert("already_done".into(), earlier.into_stored().shift_remove("record").unwrap_or(true.into()));
         }
+        shown.extend(hints);
         Ok(Prepared::NoWrite(present::preview(shown, id).into()))
     }
 

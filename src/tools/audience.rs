@@ -25,7 +25,7 @@ const EVERYONE: [&str; 16] = [
     "lookup_user",
 ];
 const EMPLOYEES: [&str; 2] = ["list_service_requests", "list_approvals"];
-const AGENTS: [&str; 12] = [
+const AGENTS: [&str; 13] = [
     "list_tickets",
     "list_change_requests",
     "list_approvals",
@@ -33,6 +33,7 @@ const AGENTS: [&str; 12] = [
     "assess_change_risk",
     "get_incident_context",
     "find_similar_incidents",
+    "suggest_assignment",
     "get_incident_trends",
     "get_configuration_item",
     "find_configuration_items",

@@ -14,6 +14,7 @@ mod parameters;
 mod people;
 mod plan;
 mod prompts;
+mod ranking;
 mod records;
 pub(crate) mod shared;
 mod statistics;

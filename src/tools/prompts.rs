@@ -31,7 +31,7 @@ pub const PROMPTS: &[Prompt] = &[
         tool: "update_ticket",
         arguments: &[RECORD],
         text: "Triage the incident below with get_incident_context. Say whether it repeats an open incident or a known \
-               problem, and propose category, impact, urgency and assignment group from how similar ones were handled. \
+               problem, and propose impact and urgency, and a group and category with suggest_assignment. \
                Preview the update with update_ticket, and confirm only when I agree.",
     },
     Prompt {

@@ -108,6 +108,7 @@ impl Effect {
 }
 
 type Handler = Box<dyn Fn(Context, &Value) -> Result<BoxFuture<'static, Result<Step>>> + Send + Sync>;
+type Hints = Box<dyn Fn(Session, &Value) -> Result<BoxFuture<'static, Result<Value>>> + Send + Sync>;
 type Sketch = Box<dyn Fn(&Value, &Site) -> Result<Object> + Send + Sync>;
 
 pub struct Tool {
@@ -127,6 +128,7 @@ pub struct Tool {
     signature: OnceLock<Signature>,
     handler: Handler,
     sketch: Option<Sketch>,
+    hints: Option<Hints>,
 }
 
 impl Tool {
@@ -152,6 +154,17 @@ impl Tool {
     /// Gives the tool a preview that asks the instance nothing. The caller gets the full one with `check`.
     pub fn sketched<A: DeserializeOwned + 'static>(self, sketch: fn(A, &Site) -> Result<Object>) -> Self {
         Self { sketch: Some(Box::new(move |arguments, site| sketch(typed(arguments)?, site))), ..self }
+    }
+
+    /// Adds an object's entries to the checked preview. They are advice: no `preview_id` or approval rests on them, and
+    /// a confirmed call does not ask for them.
+    pub fn hinted<A, F>(self, hints: fn(Session, A) -> F) -> Self
+    where
+        A: DeserializeOwned + 'static,
+        F: Future<Output = Result<Value>> + Send + 'static,
+    {
+        let hints: Hints = Box::new(move |session, arguments| Ok(Box::pin(hints(session, typed(arguments)?))));
+        Self { hints: Some(hints), ..self }
     }
 
     pub(super) fn listed_in(self, toolset: Toolset) -> Self {
@@ -226,6 +239,7 @@ impl Tool {
             signature: OnceLock::new(),
             handler,
             sketch: None,
+            hints: None,
         }
     }
 
@@ -238,6 +252,11 @@ impl Tool {
 
     pub async fn run(&self, context: Context, arguments: &Value) -> Result<Step> {
         (self.handler)(context, arguments)?.await
+    }
+
+    pub async fn hints(&self, session: &Session, arguments: &Value) -> Result<Object> {
+        let Some(hints) = &self.hints else { return Ok(Object::new()) };
+        Ok(crate::present::lean(hints(session.clone(), arguments)?.await?))
     }
 
     pub fn sketch(&self, arguments: &Value, site: &Site) -> Option<Result<Object>> {

@@ -81,7 +81,7 @@ fn itsm() -> Vec<Tool> {
         cmdb::items::get_configuration_item(),
         cmdb::items::find_configuration_items(),
         cmdb::impact::get_ci_impact(),
-        knowledge::tools::search_knowledge(),
+        knowledge::search::search_knowledge(),
         knowledge::tools::get_knowledge_article(),
         people::lookup_user(),
         people::lookup_group(),
@@ -96,6 +96,7 @@ fn desk() -> Vec<Tool> {
         tickets::any_kind::list_tickets(),
         tickets::any_kind::update_ticket(),
         tickets::create::create_ticket(),
+        tickets::routing::suggest_assignment(),
         changes::risk::assess_change_risk(),
     ]
 }

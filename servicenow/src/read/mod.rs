@@ -21,4 +21,6 @@ pub use self::paging::{Page, Rest, page, scan};
 pub use self::position::Position;
 pub use self::row::{Cell, Row};
 pub(crate) use self::table::field_list;
-pub use self::table::{BOTH_VALUES, IDS_PER_QUERY, Rows, Select, containing, rows, rows_for, search, withheld_matches};
+pub use self::table::{
+    BOTH_VALUES, IDS_PER_QUERY, Rows, Select, containing, plain_words, rows, rows_for, search, withheld_matches,
+};

@@ -193,9 +193,21 @@ pub(super) async fn window(
 pub async fn search(session: &Session, table: &str, text: &str, fields: &[&str]) -> Result<Query> {
     let (indexed, schema) = futures::try_join!(is_text_indexed(session, table), schema::of(session, table))?;
     if indexed {
-        return Ok(Term::eq(ALL_WORDS, text.split_whitespace().collect::<Vec<_>>().join(" ")).into());
+        return Ok(Term::eq(ALL_WORDS, plain_words(text)?).into());
     }
     containing(&schema, text, fields)
+}
+
+/// A caller's text without what the index takes for an operator: `AND`, `OR` and `NOT` in capitals, a bar, quotes,
+/// wildcards, and `-` or `!` before a word.
+pub fn plain_words(text: &str) -> Result<String> {
+    let pieces = text.split(|c: char| c.is_whitespace() || matches!(c, '|' | '"' | '*' | '%' | '!'));
+    let words = pieces.map(|piece| piece.trim_start_matches(|c: char| !c.is_alphanumeric()));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    if words.is_empty() {
+        return Err(Error::invalid("text has no word to search for."));
+    }
+    Ok(words.join(" ").to_lowercase())
 }
 
 /// Rows in which each word is part of one of `fields`, as far as the user may read those.

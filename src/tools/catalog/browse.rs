@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use servicenow::error::Result;
 
-use super::item::{Item, catalog_item, search_catalog};
+use super::item::catalog_item;
 use super::order::{Order, OrderRequest};
 use crate::present::{Gaps, Page, object};
 use crate::tools::{Action, Class, Context, Effect, Plan, Target, Tool};
@@ -33,10 +33,7 @@ struct SearchArgs {
 }
 
 async fn search(cx: Context, args: SearchArgs) -> Result<Page> {
-    let limit = args.limit.unwrap_or(10);
-    let text = args.text.as_deref().unwrap_or_default().trim();
-    let found = search_catalog(&cx, text, cx.cursor.index() + limit + 1).await?;
-    Ok(Page::of_items("records", &cx.cursor, &found, limit, Item::listed))
+    super::search::page(&cx, args.text.as_deref(), args.limit.unwrap_or(10)).await
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -159,6 +159,12 @@ pub async fn search_catalog(session: &Session, text: &str, wanted: usize) -> Res
     first(wanted + MOST_HIDDEN).await
 }
 
+/// The items that this user may order, in one request. There are more than `most` if the catalog goes on.
+pub async fn first_items(session: &Session, most: usize) -> Result<Vec<Item>> {
+    let target = Route::from(ITEMS).with_number("sysparm_limit", (most + MOST_HIDDEN) as u64);
+    Ok(session.get::<Vec<Value>>(target).await?.into_iter().map(Item::new).collect())
+}
+
 /// The item with this name, sys_id or link, with its variables.
 pub async fn catalog_item(session: &Session, typed: &str) -> Result<Item> {
     let missing = || Code::NotFound.error(format!("The catalog has no item {} that you may order.", quoted(typed)));

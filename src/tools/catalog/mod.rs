@@ -10,4 +10,5 @@ mod policy;
 mod price;
 mod qualifier;
 mod receiver;
+mod search;
 mod variable;

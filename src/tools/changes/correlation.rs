@@ -15,7 +15,7 @@ use crate::present::{Gaps, Layout, object};
 use crate::tools::cmdb::relations::Ci;
 use crate::tools::cmdb::tickets::{affected_cis, tickets_on};
 use crate::tools::cmdb::walk::{Direction, Edge, Walk, assumptions, relations};
-use crate::tools::shared::words::rounded;
+use crate::tools::ranking::rounded;
 use crate::tools::{Context, Tool};
 
 /// What correlation reads of an incident.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use servicenow::error::{Error, Result};
 use servicenow::query::Query;
-use servicenow::read::{self, containing};
+use servicenow::read;
 use servicenow::schema::{self, Type};
 
 use super::relations::{Ci, neighbours};
@@ -74,7 +74,7 @@ pub fn find_configuration_items() -> Tool {
         #[serde(flatten)]
         list: ListArgs,
     }
-    async fn run(cx: Context, Args { class, mut list }: Args) -> Result<Page> {
+    async fn run(cx: Context, Args { class, list }: Args) -> Result<Page> {
         let table = match &class {
             Some(class) => schema::table_named(&cx, class).await.map_err(|error| error.about("class"))?,
             None => BASE.into(),
@@ -84,11 +84,11 @@ pub fn find_configuration_items() -> Tool {
             return Err(Error::invalid(format!("class: {table} is not a class of configuration item.")));
         }
         // People search for part of a name or an address, which the text index does not find.
-        let fields = ["name", "fqdn", "ip_address", "serial_number", "asset_tag", "short_description"];
-        let base =
-            list.text.take().map_or(Ok(Query::default()), |text| containing(&schema, &text, &fields))?.by_name("name");
+        let fields = &["name", "fqdn", "ip_address", "serial_number", "asset_tag", "short_description"];
+        let filters = Filters::default().text_within(fields);
+        let base = Query::default().by_name("name");
         let layout = Layout::standard(BASE, LISTED).and(Layout::standard(BASE, &["sys_id"]));
-        Listing { table: &table, filters: Filters::default(), base, layout }.run(&cx, list).await
+        Listing { table: &table, filters, base, layout }.run(&cx, list).await
     }
     let text = "Configuration items by part of a name, address, serial number or asset tag, or by class.";
     Tool::read("find_configuration_items", text, run).paged()

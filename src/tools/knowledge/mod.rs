@@ -1,4 +1,6 @@
 //! Knowledge articles.
 
 pub mod articles;
+mod blocks;
+pub mod search;
 pub mod tools;

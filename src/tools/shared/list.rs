@@ -2,19 +2,23 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
-use servicenow::error::{Code, Result};
+use servicenow::error::{Code, Error, Result};
 use servicenow::query::{self, Op, Query, Term};
 use servicenow::read::{self, Rest, Row, Select};
+use servicenow::schema;
 use servicenow::session::Session;
 use servicenow::text::same;
+use servicenow::value::clock::Clock;
 
+use super::loosened::{self, with_missing_words};
 use crate::Object;
 use crate::present::{Gaps, Layout, Page};
 use crate::tools::Context;
 use crate::tools::cmdb::tickets::CiFilter;
+use crate::tools::ranking::Likeness;
 
-const DEFAULT_LIMIT: usize = 10;
+pub const DEFAULT_LIMIT: usize = 10;
+const TEXT_FIELDS: &[&str] = &["number", "name", "title", "short_description", "description", "text", "message"];
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct ListArgs {
@@ -32,12 +36,13 @@ pub struct ListArgs {
 }
 
 /// Named arguments as query terms, still in the caller's words.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Filters {
     typed: Query,
     /// Terms of our own, which are not checked against the table's choices.
     own: Query,
     ci: Option<String>,
+    parts_of: Option<&'static [&'static str]>,
 }
 
 impl Filters {
@@ -48,6 +53,11 @@ impl Filters {
     /// The tickets that have this CI as their CI, as their service or among their affected CIs.
     pub fn of_ci(self, ci: Option<String>) -> Self {
         Self { ci, ..self }
+    }
+
+    /// Looks for each word of `text` as part of one of `fields`, and not in the text index.
+    pub fn text_within(self, fields: &'static [&'static str]) -> Self {
+        Self { parts_of: Some(fields), ..self }
     }
 
     /// Like [`Self::is`] for a user or group, where `none` means that there is none.
@@ -108,11 +118,10 @@ impl Filters {
     ) -> Result<(Query, Gaps)> {
         let typed = query.map(Query::parse).transpose()?.unwrap_or_default().and_query(self.typed);
         let search = async {
-            const TEXT_FIELDS: &[&str] =
-                &["number", "name", "title", "short_description", "description", "text", "message"];
-            match text {
-                Some(text) => Box::pin(read::search(session, table, text, TEXT_FIELDS)).await,
-                None => Ok(Query::default()),
+            match (text, self.parts_of) {
+                (Some(text), Some(fields)) => read::containing(&*schema::of(session, table).await?, text, fields),
+                (Some(text), None) => Box::pin(read::search(session, table, text, TEXT_FIELDS)).await,
+                (None, _) => Ok(Query::default()),
             }
         };
         let ci = async {
@@ -149,6 +158,7 @@ pub async fn confirmed_page_of(cx: &Context, select: &Select, limit: usize) -> R
 }
 
 /// What one list tool adds to the shared arguments.
+#[derive(Clone)]
 pub struct Listing<'a> {
     pub table: &'a str,
     pub filters: Filters,
@@ -167,25 +177,47 @@ impl Listing<'_> {
     pub async fn run_with(
         self,
         cx: &Context,
-        args: ListArgs,
-        adapt: impl FnOnce(Layout) -> Layout + Send,
+        mut args: ListArgs,
+        adapt: impl Fn(Layout) -> Layout + Send + Sync,
         extra: &[&str],
         decorate: impl Fn(&Row, &mut Object) + Send + Sync,
     ) -> Result<Page> {
         let table = self.table;
-        // Boxed, so that its state is not held for as long as the instance takes to answer.
-        let (query, layout, mut gaps) = Box::pin(self.prepare(cx, &args)).await?;
-        let layout = adapt(layout);
-        let select = layout.select(table, query).also(extra.iter().copied());
-        let found = confirmed_page_of(cx, &select, args.limit.unwrap_or(DEFAULT_LIMIT)).await?;
-        let identity = cx.identity().await?;
-        let show = |row: &Row| {
-            let mut record = layout.listed(row, &identity.clock, &mut gaps);
-            decorate(row, &mut record);
-            Value::Object(record)
+        let limit = args.limit.unwrap_or(DEFAULT_LIMIT);
+        let select = async |args: &ListArgs| {
+            // Boxed, so that its state is not held for as long as the instance takes to answer.
+            let (query, layout, gaps) = Box::pin(self.clone().prepare(cx, args)).await?;
+            let layout = adapt(layout);
+            Ok::<_, Error>((layout.select(table, query).also(extra.iter().copied()), layout, gaps))
         };
-        let records = found.rows.iter().map(show).collect();
-        Ok(Page::of_rows("records", found, records).missing(gaps))
+        let record = |layout: &Layout, row: &Row, clock: &Clock, gaps: &mut Gaps| {
+            let mut record = layout.listed(row, clock, gaps);
+            decorate(row, &mut record);
+            record
+        };
+        // Only a loosened search goes on by an index.
+        if cx.cursor.index() == 0 || args.text.is_none() {
+            let (select, layout, mut gaps) = select(&args).await?;
+            let found = confirmed_page_of(cx, &select, limit).await?;
+            let identity = cx.identity().await?;
+            let records =
+                found.rows.iter().map(|row| record(&layout, row, &identity.clock, &mut gaps).into()).collect();
+            let page = Page::of_rows("records", found, records).missing(gaps);
+            if args.text.is_none() || !page.is_empty() || !cx.cursor.is_at_start() {
+                return Ok(page);
+            }
+        }
+
+        let text = args.text.take().unwrap_or_default();
+        let (select, layout, mut gaps) = select(&args).await?;
+        let fields = self.filters.parts_of.unwrap_or(TEXT_FIELDS);
+        let (found, missing) = Box::pin(loosened::search(cx, select, &text, fields)).await?;
+        gaps.merge(missing);
+        let identity = cx.identity().await?;
+        let show = |(row, likeness): &(Row, Likeness)| {
+            with_missing_words(record(&layout, row, &identity.clock, &mut gaps), likeness)
+        };
+        Ok(Page::of_items("records", &cx.cursor, &found.hits, limit, show).preceded_by(found.heading).missing(gaps))
     }
 
     /// The checked query, the fields to show, and what the query cannot find.

@@ -3,16 +3,17 @@
 mod classes;
 mod get;
 mod list;
+mod loosened;
 mod preview;
 pub mod subject;
-pub mod words;
 mod write;
 
 use servicenow::write::job::State;
 
 pub use self::classes::{Touched, classes_of};
 pub use self::get::{GetArgs, Got, get};
-pub use self::list::{Filters, ListArgs, Listing, confirmed_page_of, is_open, page_of};
+pub use self::list::{DEFAULT_LIMIT, Filters, ListArgs, Listing, confirmed_page_of, is_open, page_of};
+pub use self::loosened::{Loosened, with_missing_words};
 pub use self::preview::sketch;
 pub use self::write::{insert_plan, prepare_update, update_plan};
 

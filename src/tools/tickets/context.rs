@@ -10,7 +10,7 @@ use super::similar;
 use crate::present::{Gaps, Layout, object};
 use crate::tools::catalog::answers;
 use crate::tools::changes::correlation::{self, Args, DEFAULT_WINDOW_HOURS, Reach};
-use crate::tools::knowledge::tools;
+use crate::tools::knowledge::search;
 use crate::tools::shared::GetArgs;
 use crate::tools::{Context, Tool};
 
@@ -47,8 +47,8 @@ async fn run(cx: Context, args: Args) -> Result<Value> {
         answers::of_ticket(&cx, &row),
         got.attached(&cx, &[&SLAS]),
         correlation::suspects(&cx, &row, hours, 5, Reach::ThreeSteps),
-        similar::similar(&cx, &row, "", 5),
-        tools::related(&cx, row.value("short_description")),
+        similar::similar(&cx, &row, 5),
+        search::related(&cx, row.value("short_description")),
     );
 
     let (identity, gaps) = (cx.identity().await?, &mut got.gaps);

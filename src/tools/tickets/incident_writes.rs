@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 use servicenow::error::Result;
+use servicenow::session::Session;
 use servicenow::write::Given;
 
 use super::kinds::INCIDENT;
@@ -75,8 +77,11 @@ pub fn create_incident() -> Tool {
     async fn plan(cx: Context, args: Create) -> Result<Plan> {
         insert_plan(&cx, INCIDENT.table, args.given(), INCIDENT.written()).await
     }
+    async fn hints(session: Session, args: Create) -> Result<Value> {
+        super::hints::for_new_incident(&session, &args.given()).await
+    }
     let text = "Create an incident; the caller defaults to me. Previews until confirm is true.";
-    Tool::write("create_incident", text, Effect::Add(WRITE), plan).about(&["incident"]).sketched(
+    Tool::write("create_incident", text, Effect::Add(WRITE), plan).hinted(hints).about(&["incident"]).sketched(
         |args: Create, site| {
             let mut given = args.given();
             given.complete(site, INCIDENT.table, |_| true)?;

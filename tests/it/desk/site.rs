@@ -9,8 +9,8 @@ const SITE: &str = "\u{feff}[incident]\r\nshow = [\"u_vendor_ticket\"]\r\nrequir
 async fn the_curated_lists_are_short_and_only_narrow() {
     let world = World::with(DESK).await;
     let desk = world.user("agent").at("/mcp/desk").tools().await;
-    assert!(desk.len() <= 14 && json!(desk).to_string().len() <= 12_000, "{} bytes", json!(desk).to_string().len());
-    for (path, count) in [("/mcp/employee", 18), ("/mcp/agent", 28)] {
+    assert!(desk.len() <= 15 && json!(desk).to_string().len() <= 12_000, "{} bytes", json!(desk).to_string().len());
+    for (path, count) in [("/mcp/employee", 18), ("/mcp/agent", 29)] {
         assert!(world.user("agent").at(path).tools().await.len() == count);
     }
     assert!(

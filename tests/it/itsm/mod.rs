@@ -9,6 +9,7 @@ mod queries;
 mod reads;
 mod replies;
 pub mod round_trips;
+mod search;
 mod times;
 mod writes;
 

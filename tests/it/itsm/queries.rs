@@ -106,7 +106,7 @@ async fn typed_text_reaches_the_instance_as_text() {
     assert_eq!(listed(&world, json!({"assignment_group": "R&D Support", "text": "C++ exit=1"})).await, ["INC0010009"]);
     world.sim.record();
     listed(&world, json!({"text": "C++ exit=1 100%"})).await;
-    assert!(world.sim.requests()[0].param("sysparm_query").unwrap().starts_with("123TEXTQUERY321=C++ exit=1 100%^"));
+    assert!(world.sim.requests()[0].param("sysparm_query").unwrap().starts_with("123TEXTQUERY321=c++ exit=1 100^"));
 
     let agent = world.user("agent");
     for name in ["x^NQactive=true^NQname=0", "Network^", "Network^ORnameISNOTEMPTY", "a,b"] {

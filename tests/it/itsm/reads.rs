@@ -200,14 +200,6 @@ async fn only_the_live_version_of_an_article_is_read() {
 }
 
 #[tokio::test]
-async fn a_search_with_no_hit_offers_articles_with_some_of_the_words() {
-    let world = World::start().await;
-    let found = world.user("employee").call("search_knowledge", json!({"text": "vpn connect zeppelin"})).await.ok();
-    assert_eq!(found["records"], json!([]));
-    assert_eq!(found["with_some_of_the_words"][0]["number"], "KB0010001");
-}
-
-#[tokio::test]
 async fn huge_articles_give_short_extracts_and_can_be_read_to_the_end() {
     let world = World::start().await;
     let html: String = (0..3_000).map(|step| format!("<p class=\"step-{step:070}\">Quokka step {step}.</p>")).collect();
