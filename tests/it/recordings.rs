@@ -6,7 +6,7 @@ use servicenow::session::reply;
 use servicenow::upstream::Reply;
 use snowgate_sim::{Fault, Options, Sim};
 
-use crate::harness::{EVERYTHING, Process};
+use crate::harness::{EVERYTHING, Process, World};
 use crate::itsm::column;
 
 fn folder() -> std::path::PathBuf {
