@@ -19,6 +19,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// Bodies above this size draw on a common allowance, so that many large ones cannot exhaust memory.
 const SMALL_BYTES: usize = 16 << 10;
 const ALLOWANCE_BYTES: usize = 32 << 20;
+/// A value takes far more memory when parsed than as text.
+const MOST_VALUES: usize = 20_000;
 const LONGEST_COMPLAINT: u64 = 400;
 
 pub(super) const EXAMPLE: &str =
@@ -79,6 +81,9 @@ fn mend(bytes: Bytes) -> Result<Bytes, Rejection> {
     if bytes.trim_ascii_start().starts_with(b"[") {
         return Err((StatusCode::BAD_REQUEST, "Batches are not supported. Send one JSON-RPC message in each POST."));
     }
+    if bytes.len() > MOST_VALUES && count_values(&bytes) > MOST_VALUES {
+        return Err((StatusCode::PAYLOAD_TOO_LARGE, "The message has more than 20,000 values."));
+    }
     if !bytes.windows(4).any(|window| window == b"null") {
         return Ok(bytes);
     }
@@ -90,6 +95,22 @@ fn mend(bytes: Bytes) -> Result<Bytes, Rejection> {
         params.retain(|_, value| !value.is_null());
     }
     Ok(Value::Object(message).to_string().into())
+}
+
+/// Near enough: the commas outside strings.
+fn count_values(json: &[u8]) -> usize {
+    let mut count = 0;
+    let mut is_in_string = false;
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_in_string = !is_in_string,
+            b',' if !is_in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 /// Adds an example to rmcp's complaint about a message that it could not read.

@@ -151,7 +151,7 @@ CASES = [
     ("query", lambda n: query("short_descriptionLIKE" + "x" * n), 7_400, 3 * MIB, "E_TOO_LARGE"),
     ("query parts", lambda n: query("^NQ".join(["active=true"] * n)), 200, 200_000, "E_TOO_LARGE"),
     ("search words", lambda n: call("list_incidents", text="word " * n), 100, 600_000, "E_TOO_LARGE"),
-    ("fields", lambda n: call("list_incidents", fields=["number"] * n), 200, 300_000, "E_TOO_LARGE"),
+    ("fields", lambda n: call("list_incidents", fields=["number"] * n), 200, 300_000, "413"),
     ("dot-walk", lambda n: query("parent." * (n - 1) + "number=x"), 5, 1_000, "E_INVALID_PARAMS E_TOO_LARGE"),
     (
         "names in one IN",
@@ -160,7 +160,7 @@ CASES = [
         1_000,
         "E_INVALID_PARAMS E_TOO_LARGE",
     ),
-    ("choices in one filter", lambda n: call("list_incidents", state=["New"] * n), 20, 400_000, "ok E_TOO_LARGE"),
+    ("choices in one filter", lambda n: call("list_incidents", state=["New"] * n), 20, 400_000, "413"),
     (
         "periods",
         lambda n: call("get_incident_trends", interval="day", opened_after=f"{n}d"),
@@ -181,9 +181,9 @@ CASES = [
         lambda n: call("create_incident", short_description="x", values={f"u_{i}": "x" for i in range(n)}),
         100,
         200_000,
-        "ok E_TOO_LARGE",
+        "413",
     ),
-    ("unknown arguments", lambda n: call("whoami", **{f"a{i}": 1 for i in range(n)}), 0, 200_000, "E_INVALID_PARAMS"),
+    ("unknown arguments", lambda n: call("whoami", **{f"a{i}": 1 for i in range(n)}), 0, 19_000, "E_INVALID_PARAMS"),
 ]
 
 

@@ -128,7 +128,9 @@ async fn classes(session: &Session, call: &RestCall) -> Result<Vec<Class>> {
             ));
         }
         ["now", "table", table, id, ..] => {
-            let row = read::find(session, table, id, &["sys_class_name", "name", "type"].map(String::from)).await?;
+            let fields: &[_] = if table == "sys_properties" { &["name", "type"] } else { &["sys_class_name"] };
+            let fields: Vec<_> = fields.iter().map(|field| field.to_string()).collect();
+            let row = read::find(session, table, id, &fields).await?;
             let writes_value = !deletes && body.is_none_or(|body| body.keys().any(|key| same(key, "value")));
             if writes_value && secrets::is_secret_property(&row) {
                 return Err(secrets::not_writable("value"));
