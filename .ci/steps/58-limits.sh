@@ -9,4 +9,6 @@ start gateway prlimit --data=$((4 << 30)) "${1:-$SNOWGATE}" serve --port "$gatew
 wait_for "http://127.0.0.1:$sim"
 wait_for "http://127.0.0.1:$gateway/health"
 
-timeout 400 python3 tests/clients/limits.py "$gateway" "${STARTED[gateway]}" "$instance" "$sim"
+# The argument is a release build. A debug build holds about 60 MiB more.
+most_mib=$(($# ? 256 : 350))
+timeout 400 python3 tests/clients/limits.py "$gateway" "${STARTED[gateway]}" "$instance" "$sim" "$most_mib"

@@ -1,4 +1,4 @@
-"""Tries the stated limits just under and far over: limits.py GATEWAY_PORT GATEWAY_PID INSTANCE_PORT SIMULATOR_PORT
+"""Tries the stated limits just under and far over: limits.py GATEWAY_PORT GATEWAY_PID INSTANCE_PORT SIM_PORT MOST_MIB
 
 This script plays the gateway's instance, which passes requests on to the simulator unless a case answers them itself.
 """
@@ -16,9 +16,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-gateway_port, gateway_pid, instance_port, simulator_port = map(int, sys.argv[1:])
+gateway_port, gateway_pid, instance_port, simulator_port, most_mib = map(int, sys.argv[1:])
 KIB, MIB = 1 << 10, 1 << 20
-MOST_SECONDS, MOST_MIB = 60, 256
+MOST_SECONDS = 60
 canned: dict[str, bytes] = {}
 
 
@@ -206,4 +206,4 @@ for name, attempt, under, over, allowed in CASES:
     )
     if outcomes[0] != "ok" or outcomes[1] not in allowed.split():
         wrong.append(name)
-assert not wrong and peak() < MOST_MIB and call("whoami") == "ok", wrong
+assert not wrong and peak() < most_mib and call("whoami") == "ok", wrong
