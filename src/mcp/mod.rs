@@ -44,6 +44,7 @@ pub struct ToolCall<'a> {
 }
 
 /// Serves one client on standard input and output, until it leaves.
+#[cfg_attr(not(feature = "local"), expect(dead_code))]
 pub async fn serve_stdio(backend: Arc<dyn Backend>) -> anyhow::Result<()> {
     let approvals = Approvals::new(&KeyRing::ephemeral(), Arc::new(LocalClaims::default()));
     let handler = Handler { own: Some(backend), approvals: Some(Arc::new(approvals)) };
