@@ -30,19 +30,10 @@ def lines(path: Path) -> list[Json]:
 
 
 def scorer(shared: Path) -> Any:
-    """The data's own scorer. It loads articles with their numbers, which a stock dictionary makes read-only."""
+    """The data's own scorer."""
     sys.path.insert(0, str(shared / "tools"))
     sys.dont_write_bytecode = True
-    module: Any = importlib.import_module("score")
-    clear = module.remove_demo_rows
-
-    def prepare(sim: Any) -> None:
-        column = sim.one("sys_dictionary", "name=kb_knowledge^element=number")
-        sim.admin("PATCH", f"sys_dictionary/{column['sys_id']}", {"read_only": "false"})
-        clear(sim)
-
-    module.remove_demo_rows = prepare
-    return module
+    return importlib.import_module("score")
 
 
 def scored(shared: Path, name: str, queries: list[Json]) -> list[Json]:
