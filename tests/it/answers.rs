@@ -310,3 +310,21 @@ async fn a_raw_list_does_not_match_by_a_withheld_field() {
         assert_eq!(list.text().contains("sys_id"), !options.contains("fields"));
     }
 }
+
+#[tokio::test]
+async fn a_filter_cannot_spell_out_a_secret_property() {
+    let world = World::with(EVERYTHING).await;
+    for (name, kind) in [("x.colour", "string"), ("x.api_token", "string"), ("x.door", "password2")] {
+        world.sim.insert("sys_properties", json!({"name": name, "type": kind, "value": "quince"}));
+    }
+    let admin = world.user("admin");
+    let query = "valueSTARTSWITHquin";
+    for (tool, arguments) in [
+        ("query_records", json!({"table": "sys_properties", "query": query, "fields": "name"})),
+        ("rest_request", json!({"path": format!("/api/now/table/sys_properties?sysparm_query={query}")})),
+    ] {
+        let found = admin.call(tool, arguments).await.ok().to_string();
+        assert!(found.contains("x.colour") && !found.contains("x.api_token") && !found.contains("x.door"), "{found}");
+    }
+    assert_eq!(admin.call("aggregate", json!({"table": "sys_properties", "query": query})).await.ok()["count"], 1);
+}

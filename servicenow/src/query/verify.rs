@@ -37,6 +37,11 @@ impl Query {
         self.terms().any(Term::may_probe)
     }
 
+    /// Whether a caller's term looks at this field.
+    pub(crate) fn probes(&self, field: &str) -> bool {
+        self.terms().any(|term| term.may_probe() && (term.field == field || term.other_field() == Some(field)))
+    }
+
     /// Whether the row matches only by a field that it withholds from the user.
     pub(crate) fn rests_on_withheld(&self, row: &Row) -> bool {
         self.may_probe() && self.verdict(row) == Verdict::Withheld

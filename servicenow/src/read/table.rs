@@ -12,6 +12,7 @@ use crate::schema::{self, Schema};
 use crate::session::LONGEST_TARGET;
 use crate::session::{Session, reply};
 use crate::upstream::Route;
+use crate::value::secrets::is_secret_property;
 
 /// This many sys_ids fit in one request, with room for the rest of the query.
 pub const IDS_PER_QUERY: usize = 200;
@@ -105,7 +106,7 @@ pub async fn rows(session: &Session, select: Select, limit: usize) -> Result<Row
     if session.is_browser() && limit >= ROOMY_LIMIT {
         let ordered = select.query.clone().with_stable_order();
         let found = window(session, &select.table, &ordered, &select.fields, 0, limit + 1).await?;
-        if !found.more {
+        if !found.more && found.rows.len() <= limit {
             return Ok(Rows { rows: found.rows, capped: false, hidden: found.hidden });
         }
     }
@@ -143,12 +144,23 @@ pub async fn rows_for(session: &Session, select: Select, field: &str, ids: &[&st
     Ok(all)
 }
 
+/// A property's value is masked if it is a secret, and a filter must not spell it out.
+fn filters_property_values(table: &str, query: &Query) -> bool {
+    table == "sys_properties" && query.probes("value")
+}
+
+fn must_not_match(table: &str, query: &Query, row: &Row) -> bool {
+    query.rests_on_withheld(row) || (filters_property_values(table, query) && is_secret_property(row))
+}
+
 fn list_route(table: &str, query: &Query, fields: &[String], limit: usize) -> Result<Route> {
+    let tells_secrets: &[&str] = if filters_property_values(table, query) { &["name", "type"] } else { &[] };
+    let fields = fields.iter().map(String::as_str).chain(query.evidence()).chain(tells_secrets.iter().copied());
     Ok(Route::table(table_name(table)?)
         .with_options(BOTH_VALUES)
         .with_options("sysparm_suppress_pagination_header=true")
         .with_number("sysparm_limit", limit as u64)
-        .with_fields("sysparm_fields", &field_list(fields.iter().map(String::as_str).chain(query.evidence()))?)
+        .with_fields("sysparm_fields", &field_list(fields)?)
         .with("sysparm_query", &query.encode()?))
 }
 
@@ -159,7 +171,7 @@ pub async fn withheld_matches(session: &Session, table: &str, query: &Query, lim
         return Ok(Vec::new());
     }
     let rows: Vec<Row> = session.get(list_route(table, query, &[], limit)?).await?;
-    Ok(rows.iter().filter(|row| query.rests_on_withheld(row)).map(|row| row.sys_id().into()).collect())
+    Ok(rows.iter().filter(|row| must_not_match(table, query, row)).map(|row| row.sys_id().into()).collect())
 }
 
 /// The instance cuts the window first and removes hidden rows afterwards, so it may be short or empty.
@@ -181,7 +193,7 @@ pub(super) async fn window(
     // A row of which no field may be read can arrive as an empty object.
     rows.retain(|row| row.cells().next().is_some());
     query.verify(&rows)?;
-    rows.retain(|row| !query.rests_on_withheld(row));
+    rows.retain(|row| !must_not_match(table, query, row));
     let window = Window { more: received >= limit, hidden: rows.len() < received, total: None, rows };
     Ok(match reply.total_count {
         Some(total) => window.counted(total, offset, limit),
