@@ -113,7 +113,7 @@ impl Session {
     }
 
     /// A session on another instance, for the same call.
-    pub fn beside(&self, upstream: Arc<dyn Upstream>) -> Self {
+    pub fn on_instance(&self, upstream: Arc<dyn Upstream>) -> Self {
         self.0.client.open_at(upstream, self.0.timeout, self.0.now).0
     }
 

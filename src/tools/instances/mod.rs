@@ -56,7 +56,7 @@ impl Context {
 
     /// Reading access to a second instance.
     pub async fn other(&self, name: &str) -> Result<Session> {
-        let other = self.beside(self.local()?.instances.upstream(name).await?);
+        let other = self.on_instance(self.local()?.instances.upstream(name).await?);
         if other.instance().as_str() == self.instance().as_str() {
             return Err(servicenow::error::Error::invalid(format!("{name} is this same instance. Name a second one.")));
         }
