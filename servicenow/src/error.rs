@@ -137,3 +137,11 @@ impl Error {
         Self { cause, ..self }
     }
 }
+
+/// For what a call can do without: where the instance denies it to this user, there is none of it.
+pub fn none_if_denied<T: Default>(outcome: Result<T>) -> Result<T> {
+    match outcome {
+        Err(error) if error.is_denial() => Ok(T::default()),
+        outcome => outcome,
+    }
+}

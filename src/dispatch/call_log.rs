@@ -23,7 +23,7 @@ impl<'a> Logging<'a> {
         Self { log, session, tool, named_table: table.and_then(Value::as_str).map(String::from) }
     }
 
-    pub async fn answered(self, answer: Answer) -> Answer {
+    pub fn answered(self, answer: Answer) -> Answer {
         let result = &answer.json;
         let one = result.get("record").map(|record| vec![name_of(record).unwrap_or_default().to_owned()]);
         let mut names = answer.listed.clone().or_else(|| names_in(result)).or(one);
@@ -31,10 +31,6 @@ impl<'a> Logging<'a> {
         names.iter_mut().for_each(|names| names.retain(|name| !name.is_empty()));
         let records = names.filter(|names| !names.is_empty() && count <= Some(MOST_NAMED)).map(|names| names.join(","));
         self.log.subject.set(Subject { table: self.table(result["record"]["url"].as_str()), records, count }).ok();
-        // A gateway's log names the user of each call that reached the instance. Most calls have asked already.
-        if self.session.local.is_none() && self.session.has_sent() {
-            self.session.identity().await.ok();
-        }
         answer
     }
 

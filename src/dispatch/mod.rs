@@ -15,10 +15,11 @@ mod screen;
 mod turn;
 mod write;
 
-use servicenow::digest::Digest;
+use std::pin::pin;
 use std::sync::Arc;
 
 use serde_json::Value;
+use servicenow::digest::Digest;
 use servicenow::error::{Code, Error, Result};
 use servicenow::schema;
 use servicenow::session::{Client, Session, User, with_scouts};
@@ -176,8 +177,8 @@ impl Dispatcher {
             log: &call.log,
         };
         let size = present::json_len(&call.arguments);
-        let output = context.run(size, Box::pin(attempt.make(call.arguments, writer))).await?;
-        Ok(logging.answered(answer(output, tool, &context, Format::Json)).await)
+        let output = drive(tool, &context, size, Box::pin(attempt.make(call.arguments, writer))).await?;
+        Ok(logging.answered(answer(output, tool, &context, Format::Json)))
     }
 
     /// The session opens at the cursor's moment, so that relative times mean the same on every page.
@@ -204,13 +205,13 @@ impl Dispatcher {
         }
         let context = self.context(session, cursor, call.progress);
         let logging = Logging::begin(&call.log, &context, tool, arguments.get("table"));
-        let work = async {
+        let work = pin!(async {
             match self.run(tool, &context, &arguments).await? {
                 Step::Answer(output) => Ok(answer(output, tool, &context, format)),
                 Step::Plan(_) => Err(Code::Internal.error("A reading tool planned a write.")),
             }
-        };
-        Ok(logging.answered(context.run(present::json_len(&*arguments), work).await?).await)
+        });
+        Ok(logging.answered(drive(tool, &context, present::json_len(&*arguments), work).await?))
     }
 
     fn limit_tables(&self, session: &Session, tool: &Tool, view: View, arguments: &Object) {
@@ -222,8 +223,15 @@ impl Dispatcher {
     /// Runs a handler, unless the site's masks do not fit the instance.
     async fn run(&self, tool: &Tool, context: &Context, arguments: &Value) -> Result<Step> {
         let shows_records = tool.connects && tool.toolset != Toolset::Instances;
-        let unconfirmed = if shows_records { self.masked_fields.check(context).await? } else { Vec::new() };
-        let step = run_with_fresh_schema(tool, context, arguments).await?;
+        let check = async { if shows_records { self.masked_fields.check(context).await } else { Ok(Vec::new()) } };
+        let mut step = pin!(run_with_fresh_schema(tool, context, arguments));
+        let (unconfirmed, step) = if tool.effect.is_read_only() {
+            // Not even an error is shown before the check has passed.
+            futures::try_join!(check, async { Ok(step.as_mut().await) })?
+        } else {
+            (check.await?, step.await)
+        };
+        let step = step?;
         masked_fields::note_unconfirmed(context, &unconfirmed);
         Ok(step)
     }
@@ -237,6 +245,19 @@ impl Dispatcher {
             previewed: None,
             is_dry_run: false,
         }
+    }
+}
+
+/// Runs a call's work. Nearly every tool needs the user's identity sooner or later, and a gateway's log always does.
+async fn drive<T>(
+    tool: &Tool,
+    context: &Context,
+    input_bytes: usize,
+    work: impl Future<Output = Result<T>> + Unpin,
+) -> Result<T> {
+    match context.local {
+        Some(_) if !tool.may_have_scouts() => context.run(input_bytes, work).await,
+        _ => context.run(input_bytes, context.with_identity(context.local.is_none(), work)).await,
     }
 }
 
@@ -290,7 +311,7 @@ pub fn find_tool(name: &str, tools: impl IntoIterator<Item = &'static Tool>) -> 
 /// Runs a handler. If it refuses something because of a cached schema, it gets one more try with a fresh one.
 async fn run_with_fresh_schema(tool: &Tool, context: &Context, arguments: &Value) -> Result<Step> {
     let outcome = match tool.may_have_scouts() {
-        true => with_scouts(context, |session| tool.run(Context { session, ..context.clone() }, arguments)).await,
+        true => with_scouts(context, |session| tool.run(context.in_session(session), arguments)).await,
         false => tool.run(context.clone(), arguments).await,
     };
     match outcome {

@@ -19,6 +19,7 @@ use tokio::time::Instant;
 use super::Policy;
 use super::claims::{ClaimStore, Held};
 use crate::Object;
+use crate::tools::shared::many::Version;
 use crate::tools::{Action, Turns};
 
 /// Long enough for a twin that is already waiting to pick up a result.
@@ -64,7 +65,7 @@ impl Turn {
         (wrote && !(allows_duplicate && delivered)).then(|| result.map(crate::present::as_repeat))
     }
 
-    /// Takes a plan's claims, and says whether another write has used them since `planned`.
+    /// Takes a plan's claims, and says whether another write may have used them since `planned`.
     pub async fn claim(
         &mut self,
         store: &dyn ClaimStore,
@@ -139,12 +140,18 @@ pub(super) struct RecordTurns {
 
 #[async_trait]
 impl Turns for RecordTurns {
-    async fn in_turn(&self, action: Action, writer: Writer) -> Result<Outcome<Object>> {
+    async fn in_turn(&self, action: Action, version: Option<Version>, writer: Writer) -> Result<Outcome<Object>> {
         let Self { planned, call_timeout, landing_time, .. } = *self;
         let began = Instant::now();
         let mut turn = Turn { began, planned, call: None, content: None, record: None, call_timeout, landing_time };
         if turn.claim(&*self.store, &writer, action.claim(), planned).await? {
-            return Err(Code::Conflict.error("Another write reached this record first, so it was left as it is."));
+            // That other write may have failed, or have ended just before the plan was made.
+            writer.restart_deadline();
+            let reached_first =
+                || Code::Conflict.error("Another write reached this record first, so it was left as it is.");
+            if !version.ok_or_else(reached_first)?.is_current(&writer).await? {
+                return Err(reached_first());
+            }
         }
         turn.require_landed()?;
         turn.start().await;

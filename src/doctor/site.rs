@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use servicenow::error::{Error, Result};
+use servicenow::error::{Error, Result, none_if_denied};
 use servicenow::query::Term;
 use servicenow::read::{self, Select};
 use servicenow::schema::{self, Additions};
@@ -129,10 +129,7 @@ async fn names_exist(p: Probe, access: Arc<Access>) -> Result<Outcome> {
     }
     // Every instance has admin, so not finding that shows that the table is closed.
     let named = Term::one_of("name", roles.iter().map(|role| role.as_str()).chain(["admin"]));
-    let found = match read::rows(&p, Select::new("sys_user_role", named, ["name"]), 1_000).await {
-        Err(error) if error.is_denial() => Vec::new(),
-        found => found?.rows,
-    };
+    let found = none_if_denied(read::rows(&p, Select::new("sys_user_role", named, ["name"]), 1_000).await)?.rows;
     let exists = |role: &str| found.iter().any(|row| same(row.value("name"), role));
     match roles.into_iter().find(|role| !exists(role)) {
         _ if !exists("admin") => Err(untested("its groups and tables exist, but this user may not read the roles")),

@@ -7,7 +7,7 @@ use servicenow::error::{Code, Result};
 use servicenow::write::{self, Claim, Outcome, Write, Writer};
 
 use super::Output;
-use super::shared::many::Each;
+use super::shared::many::{Each, Version};
 use crate::Object;
 use crate::gates::Class;
 
@@ -73,7 +73,8 @@ pub enum Action {
 /// Carries out one record's write once no other write is under way there. Dispatch, which has the claims, does that.
 #[async_trait]
 pub trait Turns: Send + Sync {
-    async fn in_turn(&self, action: Action, writer: Writer) -> Result<Outcome<Object>>;
+    /// `version` is the record as the plan read it, and absent for a new one.
+    async fn in_turn(&self, action: Action, version: Option<Version>, writer: Writer) -> Result<Outcome<Object>>;
 }
 
 impl Action {

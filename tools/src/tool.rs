@@ -35,6 +35,14 @@ pub struct Context {
 }
 
 impl Context {
+    /// The same call in another session. A scout gets no way to the client or to the user's machine.
+    pub fn in_session(&self, session: Session) -> Self {
+        match session.is_scout() {
+            true => Self { session, progress: None, local: None, ..self.clone() },
+            false => Self { session, ..self.clone() },
+        }
+    }
+
     /// Hears progress, whether or not the client listens.
     pub fn reporter(&self) -> Progress {
         self.progress.clone().unwrap_or_else(|| Arc::new(|_, _| {}))
@@ -211,17 +219,10 @@ impl Tool {
         self.has_format
     }
 
-    /// Whether its handler does nothing but read through its session, so that a [scout](servicenow::session::with_scouts)
+    /// Whether its handler reaches nothing but one instance's APIs, so that a [scout](servicenow::session::with_scouts)
     /// may run it too.
     pub fn may_have_scouts(&self) -> bool {
-        let only_reads = match self.toolset {
-            Toolset::Itsm | Toolset::Desk | Toolset::Records | Toolset::Site => {
-                !matches!(self.effect, Effect::ReadOrChange(_))
-            }
-            Toolset::Dev => self.effect.is_read_only(),
-            Toolset::UpdateSets | Toolset::Instances | Toolset::Browser => false,
-        };
-        only_reads && self.connects
+        self.connects && !self.needs_two && !matches!(self.toolset, Toolset::Instances | Toolset::Browser)
     }
 
     /// Like [`Self::paged`], for a tool that gives one record and reads on in its long fields.

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 
 use super::{Op, Query, Term};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, none_if_denied};
 use crate::link::{Kept, Link};
 use crate::read::{self, Row, Select};
 use crate::schema;
@@ -89,10 +89,7 @@ pub(super) async fn rest_of(session: &Session, table: &str, list: &Link) -> Resu
 
 /// A field that is withheld would leave a part of the filter out.
 async fn kept_row(session: &Session, table: &str, key: Term, fields: &[&str]) -> Result<Row> {
-    let rows = match read::rows(session, Select::new(table, key, fields.iter().copied()), 1).await {
-        Err(error) if error.is_denial() => Vec::new(),
-        found => found?.rows,
-    };
+    let rows = none_if_denied(read::rows(session, Select::new(table, key, fields.iter().copied()), 1).await)?.rows;
     rows.into_iter().find(|row| fields.iter().all(|field| row.get(field).is_some())).ok_or_else(not_shown)
 }
 

@@ -4,7 +4,7 @@ use super::Row;
 use super::locate::find;
 use super::table::{Window, window};
 use crate::digest::Digest;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, none_if_denied};
 use crate::names::field_name;
 use crate::names::table_name;
 use crate::query::{ALL_WORDS, Query, Term};
@@ -90,10 +90,7 @@ pub(crate) async fn reference_key(session: &Session, table: &str, field: &str) -
         .with_options("sysparm_limit=20&sysparm_no_count=true&sysparm_suppress_pagination_header=true")
         .with_fields("sysparm_fields", &[field_name(field)?])
         .with("sysparm_query", &Query::from(Term::not_empty(field)).encode()?);
-    let rows: Vec<Row> = match session.get(target).await {
-        Err(error) if error.is_denial() => Vec::new(),
-        rows => rows?,
-    };
+    let rows: Vec<Row> = none_if_denied(session.get(target).await)?;
     let Some(link) = rows.iter().filter_map(|row| row.get(field)).map(|cell| cell.link).find(|link| !link.is_empty())
     else {
         return Ok(None);

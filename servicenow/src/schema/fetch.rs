@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 use super::dictionary::schema_from_dictionary;
 use super::{ANY_FIELD, Choice, Column, SUGGESTION, Schema, Source, Type, standard};
 use crate::digest::Digest;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, none_if_denied};
 use crate::names::table_name;
 use crate::read::Row;
 use crate::session::Session;
@@ -125,10 +125,7 @@ async fn fetch_schema(session: &Session, table: &str) -> Result<Schema> {
 }
 
 async fn fetch_table_list(session: &Session) -> Result<Schema> {
-    let tables: Vec<Row> = match session.get("/api/now/doc/table/schema").await {
-        Err(error) if error.is_denial() => Vec::new(),
-        tables => tables?,
-    };
+    let tables: Vec<Row> = none_if_denied(session.get("/api/now/doc/table/schema").await)?;
     let column =
         |row: &Row| (row.value("value").into(), Column { label: row.value("label").into(), ..Column::default() });
     let mut columns: IndexMap<_, _> = tables.iter().map(column).collect();

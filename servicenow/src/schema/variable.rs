@@ -1,7 +1,7 @@
 //! Catalog variables, whose types are numbers and whose answers are all stored as text.
 
 use super::{Column, Type};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, none_if_denied};
 use crate::names::field_name;
 use crate::query::{Query, Term};
 use crate::read::{self, Row, Select};
@@ -85,10 +85,7 @@ pub async fn field(session: &Session, name: &str) -> Result<(String, Column)> {
     field_name(&format!("{PREFIX}{name}"))?;
     let select = Select::new("item_option_new", Query::from(Term::eq("name", name)), DEFINITION);
     let way = "get_service_request and get_ticket show a record's answers.";
-    let found = match read::rows(session, select, MOST_NAMESAKES).await {
-        Err(error) if error.is_denial() => Default::default(),
-        found => found?,
-    };
+    let found = none_if_denied(read::rows(session, select, MOST_NAMESAKES).await)?;
     let Some(first) = found.rows.first() else {
         return Err(Error::invalid(format!("No variable that this user can read is named {}. {way}", quoted(name))));
     };

@@ -1,7 +1,10 @@
 //! Who a token belongs to, and how the instance shows times to that user.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 
+use futures::future::{Either, poll_fn, select};
 use serde::Deserialize;
 
 use super::{Session, reply};
@@ -88,6 +91,31 @@ impl Session {
         };
         let fetch = || self.caches().identity_flights.share(credential, fetch);
         Box::pin(self.0.identity.get_or_try_init(fetch)).await.cloned()
+    }
+
+    /// Runs `work` and, as soon as that asks the instance anything, asks beside it who the user is. With `waits`, a
+    /// success ends only once that is known.
+    pub async fn with_identity<T>(&self, waits: bool, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut work = pin!(work);
+        if self.known_identity().is_some() {
+            return work.await;
+        }
+        let until_sent = poll_fn(|context| match work.as_mut().poll(context) {
+            Poll::Pending if !self.has_sent() => Poll::Pending,
+            Poll::Pending => Poll::Ready(None),
+            Poll::Ready(result) => Poll::Ready(Some(result)),
+        });
+        if let Some(result) = until_sent.await {
+            return result;
+        }
+        match select(Box::pin(self.identity()), work).await {
+            Either::Left((_, work)) => work.await,
+            Either::Right((Ok(answer), identity)) if waits => {
+                identity.await.ok();
+                Ok(answer)
+            }
+            Either::Right((result, _)) => result,
+        }
     }
 
     /// The identity, if it can be had without asking the instance.

@@ -74,8 +74,7 @@ impl Drop for Awaited<'_> {
 pub async fn with_scouts<F: Future>(session: &Session, work: impl Fn(Session) -> F) -> F::Output {
     let scouting = &session.0.scouting;
     scouting.is_wanted.store(true, Ordering::Relaxed);
-    let mut lacks_identity = session.known_identity().is_none();
-    scouting.is_recording.store(lacks_identity, Ordering::Relaxed);
+    scouting.is_recording.store(session.known_identity().is_none(), Ordering::Relaxed);
     let _end = EndOfScouting(scouting);
     let mut call = pin!(work(session.clone()));
     let mut scout: Option<Pin<Box<F>>> = None;
@@ -88,12 +87,6 @@ pub async fn with_scouts<F: Future>(session: &Session, work: impl Fn(Session) ->
             }
             if !scouting.is_recording.load(Ordering::Relaxed) && errands.is_none() {
                 return Poll::Pending;
-            }
-            // A call that reaches the instance at all needs the identity sooner or later, if only for its log line.
-            if lacks_identity && session.has_sent() {
-                lacks_identity = false;
-                let call = session.clone();
-                scouting.errands.lock().push(Box::pin(async move { drop(call.identity().await) }));
             }
             let arrived = scouting.arrived.load(Ordering::Relaxed);
             if scouting.awaited.load(Ordering::Relaxed) == 0 || !scouting.is_recording.load(Ordering::Relaxed) {
@@ -129,6 +122,11 @@ impl Drop for EndOfScouting<'_> {
 }
 
 impl Session {
+    /// Whether this only goes ahead of a call.
+    pub fn is_scout(&self) -> bool {
+        self.0.call.is_some()
+    }
+
     /// Call this before fetching an identity or a schema.
     pub(crate) fn begin_wait(&self) -> Awaited<'_> {
         let scouting = &self.0.scouting;

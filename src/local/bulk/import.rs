@@ -29,6 +29,7 @@ use crate::tools::dev::checks::check_new;
 use crate::tools::records::change::ANY_RECORD;
 use crate::tools::shared::many::Entry;
 use crate::tools::shared::plan_of_insert;
+use crate::tools::update_sets::destination::Destinations;
 use crate::tools::{Context, Effect, Plan, Tool, Toolset};
 
 /// Outweighs any number of other fields in a header's score.
@@ -295,9 +296,10 @@ impl Import {
     async fn inserts(&self, session: &Session, new: Vec<(String, Given)>) -> Result<Vec<Item>> {
         let layout = Layout::default().with(self.schema.get("sys_mod_count").map(|column| ("sys_mod_count", column)));
         let ids: Vec<_> = new.iter().map(|(sys_id, _)| sys_id.clone()).collect();
+        let destinations = Destinations::new(session);
         let item = async |(sys_id, insert): (String, Result<Insert>)| {
             let written = insert.as_ref().map(|insert| insert.assignments.clone()).unwrap_or_default();
-            let plan = async { plan_of_insert(session, insert?, true, layout.clone()).await }.await;
+            let plan = async { plan_of_insert(&destinations, insert?, true, layout.clone()).await }.await;
             Item { entry: Entry::new("", plan), verb: Verb::Create, row: None, sys_id, written }
         };
         let inserts = Insert::prepare_each(session, &self.schema.table, new, &layout.names()).await?;

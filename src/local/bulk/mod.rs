@@ -37,6 +37,7 @@ use crate::present::Layout;
 use crate::tools::records::change::checked_updates;
 use crate::tools::records::fetch::summary;
 use crate::tools::shared::many::Entry;
+use crate::tools::update_sets::destination::Destinations;
 use crate::tools::{Action, Context, Plan, Target};
 
 /// One request reads this many records.
@@ -67,10 +68,10 @@ impl Item {
         Self { entry, verb: Verb::Refuse, row: None, sys_id: String::new(), written: Vec::new() }
     }
 
-    async fn of_update(session: &Session, row: Row, update: Result<Update>, layout: &Layout) -> Self {
+    async fn of_update(destinations: &Destinations<'_>, row: Row, update: Result<Update>, layout: &Layout) -> Self {
         let written = update.as_ref().map(|update| update.assignments.clone()).unwrap_or_default();
         let sys_id = row.sys_id().into();
-        let entry = Entry::of_update(session, row, update, layout).await;
+        let entry = Entry::of_update(destinations, row, update, layout).await;
         Self { entry, verb: Verb::Change, row: None, sys_id, written }
     }
 
@@ -98,12 +99,13 @@ fn restorable(schema: &Schema) -> Layout {
 /// A note that a record already has is not added again, since a run may be repeated days later.
 async fn updates(session: &Session, table: &str, rows: Vec<(Row, Given)>, layout: &Layout) -> Result<Vec<Item>> {
     let prepared = checked_updates(session, table, &rows, layout).await?;
+    let destinations = Destinations::new(session);
     let mut items = Vec::new();
     for ((row, given), mut update) in rows.into_iter().zip(prepared) {
         if let Ok(Update { assignments, before, .. }) = &mut update {
             assignments.retain(|one| given.allow_duplicate || !one.is_journal() || !one.is_in(before));
         }
-        items.push(Item::of_update(session, row, update, layout).await);
+        items.push(Item::of_update(&destinations, row, update, layout).await);
     }
     Ok(items)
 }

@@ -13,6 +13,7 @@ use super::report::{self, Line, Verb};
 use super::undo_file::{Journal, Step};
 use super::{BATCH, Files, Item, Source, batch};
 use crate::Object;
+use crate::tools::shared::many::Version;
 use crate::tools::shared::many::{Entry, Many};
 use crate::tools::{Action, Context, Plan, Progress, Turns};
 
@@ -103,7 +104,7 @@ struct Alone;
 
 #[async_trait]
 impl Turns for Alone {
-    async fn in_turn(&self, action: Action, writer: Writer) -> Result<Outcome<Object>> {
+    async fn in_turn(&self, action: Action, _: Option<Version>, writer: Writer) -> Result<Outcome<Object>> {
         writer.restart_deadline();
         writer.carry_out(|writer| action.carry_out(writer)).await
     }

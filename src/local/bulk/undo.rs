@@ -25,8 +25,9 @@ use crate::gates::Class;
 use crate::present::{Layout, object};
 use crate::tools::records::change::deleting;
 use crate::tools::shared::many::{self, Entry};
-use crate::tools::shared::{Touched, classes_of};
+use crate::tools::shared::{Outsider, Relations, Touched, classes_of};
 use crate::tools::transfer::stored::refuse_expression;
+use crate::tools::update_sets::destination::Destinations;
 use crate::tools::{Action, Context, Effect, Plan, Target, Tool, Toolset};
 
 const CASCADE: &str = "With a deleted record go its attachments, and whatever the instance deletes along with it.";
@@ -111,19 +112,22 @@ impl Undo {
             items.push((change.sys_id.clone(), item));
         }
         let updates = many::prepare_updates(session, table, &rows, &fields).await?;
+        let relations = Relations::read(session, &Vec::from_iter(updates.iter().flatten())).await?;
+        let destinations = Destinations::new(session);
         for ((change, (row, _)), update) in restored.into_iter().zip(rows).zip(updates) {
-            let update = update.and_then(|update| self.checked(change, update));
-            let mut item = Item::of_update(session, row, update, &Layout::default()).await;
+            let update = update.and_then(|update| self.checked(change, update, &relations));
+            let mut item = Item::of_update(&destinations, row, update, &Layout::default()).await;
             item.entry.name.clone_from(&change.name);
             items.push((change.sys_id.clone(), item));
         }
         Ok(items)
     }
 
-    fn checked(&self, change: &Change, mut update: Update) -> Result<Update> {
+    fn checked(&self, change: &Change, mut update: Update, relations: &Relations) -> Result<Update> {
         if !update.assignments.is_empty() {
             self.require_unchanged(update.schema(), change, &update.before)?;
         }
+        relations.check(&mut update, Outsider::Stays)?;
         for one in &mut update.assignments {
             refuse_expression(one)?;
             if let Some(choice) = one.column.choices.iter().find(|choice| choice.value == one.to.value) {

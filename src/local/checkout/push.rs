@@ -22,7 +22,7 @@ use crate::present::{diff, lean, object};
 use crate::tools::dev::checks::Draft;
 use crate::tools::shared::{Touched, classes_of};
 use crate::tools::update_sets::capture::{Saved, Tracked};
-use crate::tools::update_sets::destination::show_destination;
+use crate::tools::update_sets::destination::Destinations;
 use crate::tools::{Action, Context, Effect, Plan, Progress, Target, Tool, Toolset};
 
 pub static PUSH: LazyLock<Tool> = LazyLock::new(|| {
@@ -63,9 +63,10 @@ async fn plan(cx: Context, args: Args) -> Result<Plan> {
     }
     let mut preview = object([("push", changes.into())]);
     let (mut places, mut warnings) = (Vec::new(), Value::Null);
+    let destinations = Destinations::new(&cx);
     for (scope, table) in scopes {
         let mut place = Object::new();
-        show_destination(&cx, table, scope, &mut place).await?;
+        destinations.place(table, scope).await?.describe(&mut place);
         warnings = place.shift_remove("warnings").unwrap_or(warnings);
         places.extend(Some(place).filter(|place| !place.is_empty()));
     }

@@ -163,7 +163,35 @@ async fn a_note_that_may_still_land_is_not_sent_again_and_twins_do_not_double() 
     assert_eq!(numbers.iter().map(|number| notes(&world, number)).collect::<Vec<_>>(), [1, 2, 2]);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_write_that_comes_between_plan_and_turn_stops_only_a_record_that_it_has_changed() {
+    let world = World::with(DESK).await;
+    let numbers = storm(&world, 6);
+    let id = |place: usize| world.sim.id("incident", &numbers[place]);
+    // The first four are written at once, and keep the last two waiting.
+    for place in 0..4 {
+        world.sim.inject(Fault::Latency(Duration::from_secs(3)).on("PATCH", &id(place)));
+    }
+    let refusal = json!({"error": {"message": "Operation Failed", "detail": "ACL Exception Update Failed"}});
+    world.sim.inject(Fault::Canned(Reply::new(403, "application/json", refusal.to_string())).on("PATCH", &id(4)));
+    let (agent, admin) = (world.user("agent"), world.user("admin"));
+    let note = |place: usize| json!({"number": numbers[place], "note": "Mine", "confirm": true});
+    admin.call("update_ticket", json!({"number": "INC0010001", "note": "Warm", "confirm": true})).await.ok();
+    world.sim.record();
+    let between = async {
+        while writes_sent(&world) == 0 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        admin.call("update_ticket", note(4)).await.error("E_ACL");
+        admin.call("update_ticket", note(5)).await.ok();
+    };
+    let all = agent.call("update_ticket", json!({"numbers": numbers, "note": "All", "confirm": true}));
+    let (all, ()) = tokio::join!(all, between);
+    assert_eq!(named(&all.json(), "failed"), numbers[5..]);
+    assert_eq!(numbers.iter().map(|number| notes(&world, number)).collect::<Vec<_>>(), [1; 6]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn an_instance_that_has_stopped_is_not_sent_the_rest() {
     let world = World::with(DESK).await;
     let arguments = json!({"numbers": storm(&world, 80), "note": "Moved"});

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use servicenow::error::{Code, Error, Result};
+use servicenow::error::{Code, Error, Result, none_if_denied};
 use servicenow::names::table_name;
 use servicenow::query::Term;
 use servicenow::read::{self, Row, Select};
@@ -106,10 +106,7 @@ pub async fn behind(session: &Session, form: &Form) -> Result<Option<Row>> {
     let schema = schema::of(session, &form.table).await?;
     let fields = form.fields.keys().map(String::as_str).filter(|name| schema.has(name));
     let select = Select::new(&form.table, Term::eq("sys_id", &form.sys_id), fields).also(["sys_id", "sys_mod_count"]);
-    match read::rows(session, select, 1).await {
-        Err(error) if error.is_denial() => Ok(None),
-        found => Ok(found?.rows.pop()),
-    }
+    Ok(none_if_denied(read::rows(session, select, 1).await)?.rows.pop())
 }
 
 /// The path below the instance's address that a typed or pasted link means.

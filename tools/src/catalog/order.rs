@@ -19,7 +19,7 @@ use servicenow::write::{Claim, Comparison, Earlier, REPEAT_WINDOW, Sender, Short
 
 use super::form::{self, Answer};
 use super::item::{Found, ITEMS, Item};
-use super::placed::{Placed, just_made, recent, recent_lines};
+use super::placed::{Placed, answered, just_made, recent, recent_lines};
 use super::receiver;
 use super::variable::Variable;
 use crate::Object;
@@ -70,8 +70,8 @@ pub enum Ordered {
 impl Order {
     pub async fn prepare(session: &Session, mut wanted: OrderRequest) -> Result<Self> {
         let (found, identity) = futures::try_join!(Found::by(session, &wanted.item), session.identity())?;
-        let lines =
-            async { if found.is_producer { Ok(None) } else { recent_lines(session, &found.sys_id).await.map(Some) } };
+        let has_lines = !found.is_producer;
+        let lines = async { if has_lines { recent_lines(session, &found.sys_id).await } else { Ok(None) } };
         let (item, lines) = futures::try_join!(found.item(session), lines)?;
         let portal = item.url(session);
         if let Some(obstacle) = item.obstacle() {
@@ -106,7 +106,12 @@ impl Order {
                 .await
                 .map_err(|error| error.about("requested_for"))
             },
-            recent(session, &item, lines),
+            async {
+                match has_lines && !item.is_producer() {
+                    true => answered(session, &item, lines).await,
+                    false => recent(session, &item).await,
+                }
+            },
         )?;
         let mut body = json!({"variables": form::sendable(session, variables, &answers).await?});
         if !item.is_producer() {
@@ -341,7 +346,7 @@ impl Write for Order {
             let placed = just_made(session, &self.item, made.sys_id()).await.ok().flatten();
             return Ok(Some(placed.map_or(Ordered::Unread(made), Ordered::Placed)));
         }
-        let now = recent(session, &self.item, None).await;
+        let now = recent(session, &self.item).await;
         let is_new = |placed: &Placed| self.recent.iter().flatten().all(|old| old.row.sys_id() != placed.row.sys_id());
         let is_it = |placed: &Placed| is_new(placed) && self.likeness(placed) != Likeness::Different;
         Ok(now?.into_iter().flatten().find(is_it).map(Ordered::Placed))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use servicenow::error::{Code, Result};
+use servicenow::error::{Code, Result, none_if_denied};
 use servicenow::names::field_name;
 use servicenow::query::{Op, Query, Term};
 use servicenow::read::{self, Row, Select};
@@ -67,10 +67,7 @@ impl Answers {
     /// The answers of the records whose `field` is any of `ids`. There are none where the table is closed.
     async fn read(&self, session: &Session, field: &str, ids: &[&str]) -> Result<Held> {
         let select = Select::new(self.table, Query::default(), [self.owner, self.name, self.value]);
-        let rows = match read::rows_for(session, select, field, ids, MOST_ANSWERS).await {
-            Err(error) if error.is_denial() => Vec::new(),
-            found => found?.rows,
-        };
+        let rows = none_if_denied(read::rows_for(session, select, field, ids, MOST_ANSWERS).await)?.rows;
         let mut held = Held::new();
         for row in rows.iter().filter(|row| row.get(self.value).is_some() && !row.value(self.name).is_empty()) {
             let answer = (row.value(self.name).into(), row.value(self.value).into());
@@ -106,12 +103,13 @@ async fn recent_rows(session: &Session, item: &Item) -> Result<Option<Vec<Row>>>
     lately(session, Select::new("task", Query::default(), TICKET).also(as_fields)).await
 }
 
-/// Those with their answers. `lines` is what [`recent_lines`] has given, if it was asked ahead.
-pub async fn recent(session: &Session, item: &Item, lines: Option<Option<Vec<Row>>>) -> Result<Option<Vec<Placed>>> {
-    let rows = match lines.filter(|_| !item.is_producer()) {
-        Some(lines) => lines,
-        None => recent_rows(session, item).await?,
-    };
+/// Those with their answers.
+pub async fn recent(session: &Session, item: &Item) -> Result<Option<Vec<Placed>>> {
+    answered(session, item, recent_rows(session, item).await?).await
+}
+
+/// Like [`recent`], where the rows have been read ahead.
+pub async fn answered(session: &Session, item: &Item, rows: Option<Vec<Row>>) -> Result<Option<Vec<Placed>>> {
     let Some(rows) = rows else { return Ok(None) };
     with_answers(session, item, rows, Held::new()).await.map(Some)
 }

@@ -19,6 +19,7 @@ use crate::present::{identify, lean, object};
 use crate::shared::{Touched, classes_of};
 use crate::transfer::{StoredWrite, is_bookkeeping, shown_change};
 use crate::update_sets::capture::Tracked;
+use crate::update_sets::destination::Destinations;
 use crate::{Action, Context, Plan, Target};
 
 #[derive(Deserialize, JsonSchema)]
@@ -79,7 +80,9 @@ pub async fn revert_record(cx: Context, args: Args) -> Result<Plan> {
     let scope = before.as_ref().map_or(payload.get("sys_scope"), |row| row.value("sys_scope"));
     let scope = Some(scope.to_owned()).filter(|scope| !scope.is_empty());
     let write = StoredWrite { table: table.clone(), sys_id, scope: scope.clone(), before, values, clock };
-    let write = Tracked::new(&cx, write, &table, scope.as_deref(), &mut preview).await?;
+    let place = Destinations::new(&cx).place(&table, scope.as_deref()).await?;
+    place.describe(&mut preview);
+    let write = Tracked::new(write, &table, &place);
     let action = Action::new(write, move |_, saved| {
         if let Some(record) = shown["record"].as_object_mut() {
             identify(&cx, record, &table, &saved.row);

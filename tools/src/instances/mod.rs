@@ -13,7 +13,7 @@ use servicenow::upstream::Upstream;
 use servicenow::write::{self, Claim, Comparison, Earlier, Sender, Verdict, Write};
 
 use super::shared::Nothing;
-use super::update_sets::destination::{Destination, destination};
+use super::update_sets::destination::{Destination, current_destination};
 use super::{Action, Context, Effect, Plan, Step, Target, Tool};
 use crate::Object;
 use crate::present::{Gaps, Page, lean, object};
@@ -115,7 +115,7 @@ async fn get_context(cx: Context, _: Nothing) -> Result<Value> {
     match cx.identity().await.and_then(|identity| identity.me().cloned()) {
         Ok(user) => {
             context.insert("user".into(), user.user_name.into());
-            match destination(&cx, None).await {
+            match current_destination(&cx).await {
                 Ok(Destination { application, update_set }) => context.extend(object([
                     ("application", application.label.into()),
                     ("update_set", update_set.as_ref().map_or("Default", |set| set.value("name")).into()),

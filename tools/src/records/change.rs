@@ -21,7 +21,7 @@ use crate::shared::many::{self, Entry, MOST_RECORDS, Many};
 use crate::shared::{
     Filters, GetArgs, Outsider, Relations, Touched, classes_of, insert_plan, prepare_update, update_plan,
 };
-use crate::update_sets::destination::{destination, show_destination};
+use crate::update_sets::destination::Destinations;
 use crate::{Action, Class, Context, Effect, Plan, Target, Tool};
 
 pub const ANY_RECORD: &[Class] = &[Class::Write, Class::Code, Class::Rights];
@@ -60,9 +60,9 @@ async fn create(session: &Session, table: &str, mut given: Given, scope: Option<
     let mut unchecked = check_new(session, table, &mut given).await?;
     if given.scope.is_none() && session.is_browser() && schema.has("sys_update_name") {
         // Another program's bridge would put it in Global, whatever the preview has shown.
-        match destination(session, None).await {
+        match Destinations::new(session).current_application().await {
             Err(error) if error.is_denial() => unchecked.push("which application it goes into".into()),
-            current => given.scope = Some(current?.application.sys_id),
+            current => given.scope = Some(current?.into()),
         }
     }
     unchecked.into_iter().for_each(|what| session.note(format!("Not checked: {what}.")));
@@ -206,7 +206,9 @@ async fn update_matching(cx: &Context, table: &str, query: &str, given: Given) -
     let rows: Vec<_> = rows.into_iter().map(|row| (row, given.clone())).collect();
     let layout = summary(&*schema::of(cx, table).await?);
     let updates = checked_updates(cx, table, &rows, &layout).await?;
-    let entries = rows.into_iter().zip(updates).map(|((row, _), update)| Entry::of_update(cx, row, update, &layout));
+    let destinations = Destinations::new(cx);
+    let entries =
+        rows.into_iter().zip(updates).map(|((row, _), update)| Entry::of_update(&destinations, row, update, &layout));
     Many::new(join_all(entries).await).selected_by(selection).plan(cx).await
 }
 
@@ -261,16 +263,21 @@ pub fn delete_record() -> Tool {
         let (read, rules) = futures::join!(read_whole(&cx, &named, &args.id, &all), cascades(&cx, &named));
         let (table, _, row) = read?;
         let rules = if table == named { rules } else { cascades(&cx, &table).await };
-        let (schema, identity, (along, unchecked)) =
-            futures::try_join!(schema::of(&cx, &table), cx.identity(), goes_with(&cx, row.sys_id(), rules))?;
+        let scope = Some(row.value("sys_scope").to_owned()).filter(|scope| !scope.is_empty());
+        let destinations = Destinations::new(&cx);
+        let (schema, identity, (along, unchecked), place) = futures::try_join!(
+            schema::of(&cx, &table),
+            cx.identity(),
+            goes_with(&cx, row.sys_id(), rules),
+            destinations.place(&table, scope.as_deref()),
+        )?;
         let mut preview = object([
             ("delete", format!("{table} {}", row.name()).into()),
             ("record", summary(&schema).listed(&row, &identity.clock, &mut Gaps::default()).into()),
             ("also_deleted", along.into()),
             ("unchecked", unchecked.into()),
         ]);
-        let scope = Some(row.value("sys_scope").to_owned()).filter(|scope| !scope.is_empty());
-        show_destination(&cx, &table, scope.as_deref(), &mut preview).await?;
+        place.describe(&mut preview);
         let deleted = object([
             ("deleted", format!("{table} {}", row.name()).into()),
             ("record", json!({"sys_id": row.sys_id()})),

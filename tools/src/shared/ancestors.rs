@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures::future::try_join_all;
-use servicenow::error::{Code, Error, Result};
+use servicenow::error::{Code, Error, Result, none_if_denied};
 use servicenow::query::Query;
 use servicenow::read::{self, IDS_PER_QUERY, Select};
 use servicenow::session::Session;
@@ -76,10 +76,7 @@ async fn with_stored_parents(session: &Session, link: Link, mut parents: Parents
     for _ in 0..MOST_LEVELS {
         let ids: Vec<_> = level.iter().map(String::as_str).collect();
         let select = Select::new(table, Query::default(), [*field]);
-        let rows = match read::rows_for(session, select, "sys_id", &ids, IDS_PER_QUERY).await {
-            Err(error) if error.is_denial() => Vec::new(),
-            found => found?.rows,
-        };
+        let rows = none_if_denied(read::rows_for(session, select, "sys_id", &ids, IDS_PER_QUERY).await)?.rows;
         level.clear();
         for row in rows.iter().filter(|row| !row.value(field).is_empty()) {
             let parent = row.value(field).to_owned();

@@ -23,6 +23,7 @@ pub use self::loosened::{Loosened, with_missing_words};
 pub use self::names::Names;
 pub use self::preview::sketch;
 pub use self::relations::{Outsider, Relations};
+use self::write::update_plan_in;
 pub use self::write::{insert_plan, plan_of_insert, prepare_update, update_plan};
 
 use crate::Object;

@@ -13,22 +13,26 @@ use crate::cmdb::create::refuse_duplicate;
 use crate::present::{Gaps, Layout, identify};
 use crate::tickets::effects::EFFECT_FIELDS;
 use crate::update_sets::capture::{Saved, Tracked};
+use crate::update_sets::destination::Destinations;
 use crate::{Action, Plan, Target};
 
 /// The result shows `layout` and what was written.
 pub async fn insert_plan(session: &Session, table: &str, given: Given, layout: Layout) -> Result<Plan> {
-    let allows_duplicate = given.allow_duplicate;
-    let insert = Insert::prepare(session, table, given, &layout.names()).await?;
-    plan_of_insert(session, insert, allows_duplicate, layout).await
+    let (allows_duplicate, scope, shown) = (given.allow_duplicate, given.scope.clone(), layout.names());
+    let destinations = Destinations::new(session);
+    let (insert, _) =
+        futures::join!(Insert::prepare(session, table, given, &shown), destinations.place(table, scope.as_deref()));
+    plan_of_insert(&destinations, insert?, allows_duplicate, layout).await
 }
 
 /// With `allows_namesake`, a CI may be created although another has its name.
 pub async fn plan_of_insert(
-    session: &Session,
+    destinations: &Destinations<'_>,
     mut insert: Insert,
     allows_namesake: bool,
     layout: Layout,
 ) -> Result<Plan> {
+    let session = destinations.session;
     let table = &insert.table.clone();
     refuse_secrets(&insert.assignments)?;
     Box::pin(refuse_duplicate(session, &mut insert, allows_namesake)).await?;
@@ -37,8 +41,9 @@ pub async fn plan_of_insert(
     let mut preview = preview::of_insert(&insert);
     let target = target(table, "", &insert.assignments);
     let basis = insert.content().hex(16).into();
-    let scope = insert.scope.clone();
-    let write = Tracked::new(session, insert, table, scope.as_deref(), &mut preview).await?;
+    let place = destinations.place(table, insert.scope.as_deref()).await?;
+    place.describe(&mut preview);
+    let write = Tracked::new(insert, table, &place);
     let view = View::new(session, table, layout).await?;
     let action = Action::new(write, move |_, saved| view.show(&saved));
     let classes = classes_of(session, table, Touched::fields(&target.fields)).await?;
@@ -58,15 +63,22 @@ pub async fn prepare_update(
 }
 
 pub async fn update_plan(session: &Session, update: Update, layout: Layout) -> Result<Plan> {
+    update_plan_in(&Destinations::new(session), update, layout).await
+}
+
+/// For one of many records, which share their destinations.
+pub(super) async fn update_plan_in(destinations: &Destinations<'_>, update: Update, layout: Layout) -> Result<Plan> {
+    let session = destinations.session;
     refuse_secrets(&update.assignments)?;
     let table = update.table.clone();
     let view = View::new(session, &table, layout).await?;
     let mut preview = preview::of_update(&update, &view.clock);
     let target = target(&table, update.before.sys_id(), &update.assignments);
     let basis = update.content().hex(16).into();
-    let scope = update.scope.clone();
     let warnings = update.warnings.clone();
-    let write = Tracked::new(session, update, &table, scope.as_deref(), &mut preview).await?;
+    let place = destinations.place(&table, update.scope.as_deref()).await?;
+    place.describe(&mut preview);
+    let write = Tracked::new(update, &table, &place);
     let action = Action::new(write, move |Tracked { write: update, .. }, saved| {
         let mut shown = view.show(&saved);
         if !update.assignments.is_empty() {

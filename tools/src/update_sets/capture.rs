@@ -7,7 +7,7 @@ use servicenow::session::Session;
 use servicenow::upstream::Failure;
 use servicenow::write::{Claim, Earlier, Sender, Shortfall, Verdict, Write};
 
-use super::destination::show_destination;
+use super::destination::Place;
 use super::local::CHANGES;
 use crate::Object;
 use crate::present::object;
@@ -46,17 +46,12 @@ impl Saved {
 }
 
 impl<W> Tracked<W> {
-    /// Adds the application and set to `preview`.
-    pub async fn new(
-        session: &Session,
-        write: W,
-        table: &str,
-        scope: Option<&str>,
-        preview: &mut Object,
-    ) -> Result<Self> {
-        let is_tracked = show_destination(session, table, scope, preview).await?;
-        let scope = preview.get("scope").and_then(|scope| scope.as_str()).map(String::from);
-        Ok(Self { write, table: table.into(), is_tracked, scope })
+    pub fn new(write: W, table: &str, place: &Place) -> Self {
+        let scope = match place {
+            Place::In(destination) => Some(destination.application.label.clone()),
+            Place::Untracked | Place::Closed => None,
+        };
+        Self { write, table: table.into(), is_tracked: !matches!(place, Place::Untracked), scope }
     }
 
     /// For one of several writes, whose preview was made beforehand.

@@ -10,10 +10,9 @@ use servicenow::upstream::Route;
 use servicenow::upstream::{Failure, Request};
 use servicenow::write::{Claim, Comparison, Earlier, Sender, Shortfall, Verdict, Write, table_request};
 
-use super::destination::{Destination, destination};
+use super::destination::{CURRENT_APPLICATION, Destination, current_destination};
 
 const PREFERENCES: &str = "sys_user_preference";
-const APPLICATION: &str = "apps.current_app";
 
 pub struct Choose {
     set: Row,
@@ -28,14 +27,14 @@ impl Choose {
     /// The request that saves the application, unless the picker has. It may keep it only for its own session.
     async fn saving_application(&self, session: &Session) -> Result<Option<Request>> {
         let scope = self.set.value("application");
-        let mine = Query::from(Term::eq("user", &self.user)).and(Term::eq("name", APPLICATION));
+        let mine = Query::from(Term::eq("user", &self.user)).and(Term::eq("name", CURRENT_APPLICATION));
         let saved = read::rows(session, Select::new(PREFERENCES, mine, ["value"]), 1).await?.rows.pop();
         if saved.as_ref().map_or("global", |row| row.value("value")) == scope {
             return Ok(None);
         }
         let method = if saved.is_some() { Method::PATCH } else { Method::POST };
         let request = table_request(method, PREFERENCES, saved.as_ref().map(Row::sys_id), &[], None)?;
-        Ok(Some(request.json(&json!({"user": self.user, "name": APPLICATION, "value": scope}))))
+        Ok(Some(request.json(&json!({"user": self.user, "name": CURRENT_APPLICATION, "value": scope}))))
     }
 
     fn shortfalls(&self, current: &Destination) -> Comparison {
@@ -77,7 +76,7 @@ impl Write for Choose {
     }
 
     async fn read_back(&self, session: &Session, answer: Option<()>) -> Result<Option<Destination>> {
-        let current = destination(session, None).await?;
+        let current = current_destination(session).await?;
         Ok((answer.is_some() || self.shortfalls(&current).not_applied.is_empty()).then_some(current))
     }
 

@@ -13,7 +13,7 @@ use servicenow::upstream::{Failure, Request, Route};
 use servicenow::write::{self, Claim, Comparison, Earlier, Given, Sender, Steps, Update, Verdict, Write};
 
 use super::choose::Choose;
-use super::destination::destination;
+use super::destination::Destinations;
 use super::local::{LOCAL, SET_FIELDS, all_changes, local_batch, local_set, summary};
 use super::review::{left_in_default, listed};
 use crate::Object;
@@ -37,12 +37,10 @@ pub async fn create_update_set(cx: Context, args: CreateArgs) -> Result<Plan> {
     if name.chars().count() > LONGEST_NAME || servicenow::text::same(&name, "default") {
         return Err(Error::invalid(format!("A set's name has at most {LONGEST_NAME} characters, and is not Default.")));
     }
-    let typed = match args.application {
-        Some(typed) => typed,
-        None => destination(&cx, None).await?.application.sys_id,
-    };
+    let destinations = Destinations::new(&cx);
     let namesakes = read::rows(&cx, Select::new(LOCAL, Term::eq("name", &name), SET_FIELDS), 100);
-    let (application, namesakes) = futures::try_join!(read::find(&cx, "sys_scope", &typed, &[]), namesakes)?;
+    let (application, namesakes) =
+        futures::try_join!(destinations.application(args.application.as_deref()), namesakes)?;
     let is_ours = |set: &Row| set.value("application") == application.sys_id() && set.value("state") == "in progress";
     // Every later command finds the set by its name.
     if let Some(other) = namesakes.rows.first().filter(|_| !namesakes.rows.iter().any(is_ours)) {

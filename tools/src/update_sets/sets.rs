@@ -8,7 +8,7 @@ use servicenow::query::{Op, Query, Term};
 use servicenow::read::Row;
 
 use super::choose::Choose;
-use super::destination::destination;
+use super::destination::current_destination;
 use super::local::{CHANGES, LOCAL, RETRIEVED, local_batch, local_set, summary};
 use super::retrieved::Retrieved;
 use crate::present::{Gaps, Layout, Page, identify, lean};
@@ -41,7 +41,7 @@ pub async fn list_update_sets(cx: Context, args: ListArgs) -> Result<Page> {
     let (select, mut gaps) =
         (layout.select(table, query.newest_first("sys_created_on")).also(["is_default"]), Gaps::default());
     let listed = confirmed_page_of(&cx, &select, args.limit.unwrap_or(20));
-    let (found, current) = futures::join!(listed, destination(&cx, None));
+    let (found, current) = futures::join!(listed, current_destination(&cx));
     let found = found?;
     let show = |row: &Row| {
         let mut record = layout.listed(row, &identity.clock, &mut gaps);

@@ -1,13 +1,13 @@
 //! Which fields hold JavaScript, and at which language level each runs. See docs/reference/servicenow.md#configuration.
 
-use servicenow::error::{Code, Error, Result};
+use servicenow::error::{Code, Error, Result, none_if_denied};
 use servicenow::query::{Query, Term};
 use servicenow::read::{self, Select};
 use servicenow::schema::Column;
 
 use super::Draft;
 use super::javascript::{self, Fault, Reading};
-use crate::update_sets::destination::destination;
+use crate::update_sets::destination::Destinations;
 
 /// Scripts that the dictionary declares as plain text.
 const PLAIN_SCRIPTS: [(&str, &str); 5] = [
@@ -82,17 +82,15 @@ impl Draft<'_> {
         let scope = match self.scope {
             Some(scope) => scope.to_owned(),
             None if self.before.is_some() => "global".into(),
-            None => destination(self.session, None).await?.application.sys_id,
+            None => Destinations::new(self.session).current_application().await?.into(),
         };
         let application = Select::new("sys_scope", Term::eq("sys_id", scope), ["js_level"]);
         let switch = async {
             let Some(record) = self.before else { return Ok(false) };
             let query = Query::from(Term::eq("id", record.sys_id())).and(Term::eq("use_es_latest", "true"));
-            match read::rows(self.session, Select::new("sys_es_latest_script", query, ["id"]), 1).await {
-                // Releases before Xanadu have no such table.
-                Err(error) if error.is_denial() => Ok(false),
-                found => Ok(!found?.rows.is_empty()),
-            }
+            let switches = read::rows(self.session, Select::new("sys_es_latest_script", query, ["id"]), 1);
+            // Releases before Xanadu have no such table.
+            Ok(!none_if_denied(switches.await)?.rows.is_empty())
         };
         let (application, is_switched) = futures::try_join!(read::rows(self.session, application, 1), switch)?;
         Ok(is_switched || application.rows.iter().any(|row| row.value("js_level") == "es_latest"))

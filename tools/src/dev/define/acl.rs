@@ -15,6 +15,7 @@ use super::family::{Family, Member};
 use crate::dev::checks::check_new;
 use crate::present::lean;
 use crate::shared::subject::{MOST_ROWS, distinct};
+use crate::update_sets::destination::Destinations;
 use crate::{Context, Plan};
 
 const ACLS: &str = "sys_security_acl";
@@ -36,6 +37,7 @@ pub struct Args {
 }
 
 pub async fn create_acl(cx: Context, args: Args) -> Result<Plan> {
+    let destinations = Destinations::new(&cx);
     let typed_roles = args.roles.unwrap_or_default();
     if typed_roles.is_empty() && args.condition.is_none() && args.script.is_none() {
         return Err(Error::invalid("Give roles, a condition or a script. An ACL with none of them denies everyone."));
@@ -43,7 +45,7 @@ pub async fn create_acl(cx: Context, args: Args) -> Result<Plan> {
     let roles = try_join_all(typed_roles.iter().map(|role| read::find(&cx, "sys_user_role", role, &[])));
     let operation = read::find(&cx, "sys_security_operation", &args.operation, &[]);
     let (application, roles, operation) =
-        futures::try_join!(application(&cx, args.scope.as_deref()), roles, operation)?;
+        futures::try_join!(application(&destinations, args.scope.as_deref()), roles, operation)?;
 
     let typed = [("name", Some(args.name)), ("condition", args.condition), ("script", args.script)];
     let mut given = Given::new(typed.map(|(field, value)| (field.into(), value.unwrap_or_default())), None);
@@ -74,7 +76,7 @@ pub async fn create_acl(cx: Context, args: Args) -> Result<Plan> {
     ];
     let values = values.into_iter().filter(|(_, value)| !value.is_empty()).collect();
     let family = Family::new(ACLS, application.sys_id(), values, shown);
-    Family { existing, members, activates_last: !roles.is_empty(), ..family }.plan(&cx).await
+    Family { existing, members, activates_last: !roles.is_empty(), ..family }.plan(&destinations).await
 }
 
 /// An active ACL that allows just the same.

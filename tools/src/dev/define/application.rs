@@ -10,6 +10,7 @@ use servicenow::text::{quoted, same};
 
 use super::family::Family;
 use crate::present::lean;
+use crate::update_sets::destination::Destinations;
 use crate::{Context, Plan};
 
 const LONGEST_SCOPE: usize = 18;
@@ -23,6 +24,7 @@ pub struct Args {
 }
 
 pub async fn create_application(cx: Context, args: Args) -> Result<Plan> {
+    let destinations = Destinations::new(&cx);
     let (name, scope) = (args.name.trim(), args.scope.trim().to_lowercase());
     let words: Vec<_> = scope.split('_').collect();
     let is_word = |word: &&str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
@@ -34,7 +36,11 @@ pub async fn create_application(cx: Context, args: Args) -> Result<Plan> {
     }
     let vendor = Select::new("sys_properties", Term::eq("name", "glide.appcreator.company.code"), ["value"]);
     let taken = Select::new("sys_scope", Term::eq("scope", &scope), ["name"]);
-    let (vendor, mut taken) = futures::try_join!(read::rows(&cx, vendor, 1), read::rows(&cx, taken, 1))?;
+    let (vendor, mut taken, _) = futures::try_join!(
+        read::rows(&cx, vendor, 1),
+        read::rows(&cx, taken, 1),
+        destinations.place("sys_app", Some("global")),
+    )?;
     let existing = taken.rows.pop();
     if let Some(other) = existing.as_ref().filter(|other| !same(other.value("name"), name)) {
         return Err(Code::Conflict.error(format!("{scope} is the scope of {} already.", other.value("name"))));
@@ -45,5 +51,5 @@ pub async fn create_application(cx: Context, args: Args) -> Result<Plan> {
     let shown = lean(json!({"application": name, "scope": scope, "warnings": warnings}));
     let values =
         vec![("name", name.into()), ("scope", scope), ("short_description", args.description.unwrap_or_default())];
-    Family { existing, ..Family::new("sys_app", "global", values, shown) }.plan(&cx).await
+    Family { existing, ..Family::new("sys_app", "global", values, shown) }.plan(&destinations).await
 }

@@ -1,5 +1,6 @@
 //! One record and those that belong to it, as one plan.
 
+use futures::future::join_all;
 use serde_json::Value;
 use servicenow::error::Result;
 use servicenow::read::Row;
@@ -11,7 +12,7 @@ use crate::dev::checks::check_new;
 use crate::present::{identify, object};
 use crate::shared::{Touched, classes_of};
 use crate::update_sets::capture::Tracked;
-use crate::update_sets::destination::show_destination;
+use crate::update_sets::destination::Destinations;
 use crate::{Action, Class, Plan, Target};
 
 pub struct Family {
@@ -48,18 +49,23 @@ impl Family {
         Self { table, values, scope: scope.into(), existing: None, members: Vec::new(), activates_last: false, shown }
     }
 
-    pub async fn plan(mut self, session: &Session) -> Result<Plan> {
+    pub async fn plan(mut self, destinations: &Destinations<'_>) -> Result<Plan> {
+        let session = destinations.session;
         let fields: Vec<_> = self.values.iter().map(|(field, _)| (*field).to_owned()).collect();
-        let mut classes = classes_of(session, self.table, Touched::fields(&fields)).await?;
+        let existing = self.existing.take();
+        let place = || destinations.place(self.table, Some(&self.scope));
+        let head = async {
+            let Some(row) = existing else {
+                let (insert, place) = futures::try_join!(self.prepare_head(session), place())?;
+                return Ok(Head::New(Box::new(Tracked::new(insert, self.table, &place))));
+            };
+            Ok(Head::Existing(row))
+        };
+        let (mut classes, place, head) =
+            futures::try_join!(classes_of(session, self.table, Touched::fields(&fields)), place(), head)?;
         classes.extend((!classes.contains(&Class::Rights)).then_some(Class::Code));
         let mut preview = self.shown.clone();
-        let head = match self.existing.take() {
-            Some(row) => {
-                show_destination(session, self.table, Some(&self.scope), &mut preview).await?;
-                Head::Existing(row)
-            }
-            None => Head::New(Box::new(self.prepare_head(session, &mut preview).await?)),
-        };
+        place.describe(&mut preview);
         let adds: Vec<_> = self.members.iter().map(|member| member.label.as_str()).collect();
         preview.extend(object([("adds", adds.into())]));
         let target = Target { table: self.table.into(), record: String::new(), fields };
@@ -77,13 +83,13 @@ impl Family {
         Ok(Plan { classes, target, preview, basis: Value::Null, action })
     }
 
-    async fn prepare_head(&self, session: &Session, preview: &mut Object) -> Result<Tracked<Insert>> {
+    async fn prepare_head(&self, session: &Session) -> Result<Insert> {
         let mut given = self.given(&self.values);
         given.set("active", self.activates_last.then_some("false"));
         let unchecked = check_new(session, self.table, &mut given).await?;
         let mut insert = Insert::prepare(session, self.table, given, &[]).await?;
         insert.unchecked.extend(unchecked);
-        Tracked::new(session, insert, self.table, Some(&self.scope), preview).await
+        Ok(insert)
     }
 
     fn given(&self, values: &[(&str, String)]) -> Given {
@@ -101,14 +107,18 @@ impl Family {
                 (saved.row.clone(), saved.place())
             }
         };
-        let mut is_whole = true;
-        for member in &self.members {
-            writer.restart_deadline();
+        let prepare = |member: &Member| {
             let mut given = self.given(&member.values);
             member.link.iter().for_each(|link| given.set(link, Some(row.sys_id())));
-            let written =
-                async { write::run(&writer, &Insert::prepare(&writer, member.table, given, &[]).await?).await };
-            let written = written.await;
+            Insert::prepare(&writer, member.table, given, &[])
+        };
+        writer.restart_deadline();
+        let inserts = join_all(self.members.iter().map(prepare)).await;
+        // One at a time, since each choice of a field rewrites the same entry of the update set.
+        let mut is_whole = true;
+        for (member, insert) in self.members.iter().zip(inserts) {
+            writer.restart_deadline();
+            let written = async { write::run(&writer, &insert?).await }.await;
             is_whole &= written.as_ref().is_ok_and(|outcome| outcome.comparison().not_applied.is_empty());
             steps.add(&member.label, written);
         }

@@ -9,10 +9,9 @@ mod rest_api;
 mod table;
 
 use servicenow::error::Result;
-use servicenow::read::{self, Row};
-use servicenow::session::Session;
+use servicenow::read::Row;
 
-use crate::update_sets::destination::destination;
+use crate::update_sets::destination::Destinations;
 use crate::{Class, Effect, Tool};
 
 pub fn tools() -> Vec<Tool> {
@@ -46,13 +45,16 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-/// The named application, or else the user's current one, with its `scope`.
-async fn application(session: &Session, typed: Option<&str>) -> Result<Row> {
-    let typed = match typed {
-        Some(typed) => typed.to_owned(),
-        None => destination(session, None).await?.application.sys_id,
+/// The named application, or else the user's current one. Its update set is found meanwhile.
+async fn application(destinations: &Destinations<'_>, typed: Option<&str>) -> Result<Row> {
+    let current_set = async {
+        match typed {
+            Some(_) => destinations.current_application().await.map(drop),
+            None => destinations.of(None).await.map(drop),
+        }
     };
-    read::find(session, "sys_scope", &typed, &[]).await.map_err(|error| error.about("scope"))
+    let (application, _) = futures::join!(destinations.application(typed), current_set);
+    application.map_err(|error| error.about("scope"))
 }
 
 /// `Due date` becomes `due_date`.

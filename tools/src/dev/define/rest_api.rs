@@ -15,6 +15,7 @@ use crate::dev::checks::check_new;
 use crate::present::lean;
 use crate::records::rest::Verb;
 use crate::shared::subject::MOST_ROWS;
+use crate::update_sets::destination::Destinations;
 use crate::{Context, Plan};
 
 const APIS: &str = "sys_ws_definition";
@@ -35,6 +36,7 @@ pub struct Args {
 }
 
 pub async fn create_rest_api(cx: Context, args: Args) -> Result<Plan> {
+    let destinations = Destinations::new(&cx);
     let (name, service_id) = (args.name.trim(), slug(&args.name));
     let method = json!(args.method.unwrap_or_default()).as_str().unwrap_or_default().to_owned();
     let path = format!("/{}", args.path.as_deref().unwrap_or_default().trim().trim_matches('/'));
@@ -44,7 +46,7 @@ pub async fn create_rest_api(cx: Context, args: Args) -> Result<Plan> {
     if service_id.is_empty() {
         return Err(Error::invalid("name needs a Latin letter or a digit, from which the API's address is made."));
     }
-    let application = application(&cx, args.scope.as_deref()).await?;
+    let application = application(&destinations, args.scope.as_deref()).await?;
     let scope = application.sys_id();
     let mut script = Given::new([("operation_script".into(), args.script.clone())], None);
     script.scope = Some(scope.into());
@@ -87,5 +89,5 @@ pub async fn create_rest_api(cx: Context, args: Args) -> Result<Plan> {
     };
     let members = if is_there { Vec::new() } else { vec![resource] };
     let values = vec![("name", name.into()), ("service_id", service_id)];
-    Family { existing, members, ..Family::new(APIS, scope, values, shown) }.plan(&cx).await
+    Family { existing, members, ..Family::new(APIS, scope, values, shown) }.plan(&destinations).await
 }

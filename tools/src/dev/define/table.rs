@@ -13,6 +13,7 @@ use servicenow::text::{quoted, same};
 use super::family::{Family, Member};
 use super::{application, slug};
 use crate::present::lean;
+use crate::update_sets::destination::Destinations;
 use crate::{Context, Plan};
 
 const TABLES: &str = "sys_db_object";
@@ -76,11 +77,12 @@ pub struct TableArgs {
 }
 
 pub async fn create_table(cx: Context, args: TableArgs) -> Result<Plan> {
+    let destinations = Destinations::new(&cx);
     let parent = async {
         let Some(typed) = &args.extends else { return Ok(None) };
         known_table(&cx, typed).await.map(Some).map_err(|error| error.about("extends"))
     };
-    let (application, parent) = futures::try_join!(application(&cx, args.scope.as_deref()), parent)?;
+    let (application, parent) = futures::try_join!(application(&destinations, args.scope.as_deref()), parent)?;
     if let Some(closed) = parent.as_ref().filter(|parent| parent.value("is_extendable") == "false") {
         return Err(Error::invalid(format!("{} is not extensible.", closed.value("name"))));
     }
@@ -93,7 +95,7 @@ pub async fn create_table(cx: Context, args: TableArgs) -> Result<Plan> {
     }
     let shown = lean(json!({"table": name, "label": label, "extends": parent.as_ref().map(|row| row.value("name"))}));
     let values = vec![("name", name), ("label", label.into()), ("super_class", parent_id.into())];
-    Family { existing, ..Family::new(TABLES, application.sys_id(), values, shown) }.plan(&cx).await
+    Family { existing, ..Family::new(TABLES, application.sys_id(), values, shown) }.plan(&destinations).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -117,7 +119,9 @@ pub struct FieldArgs {
 }
 
 pub async fn create_field(cx: Context, args: FieldArgs) -> Result<Plan> {
-    let owner = known_table(&cx, &args.table).await?;
+    let destinations = Destinations::new(&cx);
+    let (owner, _) = futures::join!(known_table(&cx, &args.table), destinations.current_application());
+    let owner = owner?;
     let table = owner.value("name");
     let own_scope = Some(owner.value("sys_scope")).filter(|scope| !matches!(*scope, "" | "global"));
     let reference = async {
@@ -125,7 +129,7 @@ pub async fn create_field(cx: Context, args: FieldArgs) -> Result<Plan> {
         schema::table_named(&cx, typed).await.map_err(|error| error.about("reference"))
     };
     let (application, reference) =
-        futures::try_join!(application(&cx, args.scope.as_deref().or(own_scope)), reference)?;
+        futures::try_join!(application(&destinations, args.scope.as_deref().or(own_scope)), reference)?;
     let is_own_table = own_scope == Some(application.sys_id()) && application.value("scope") != "global";
     let prefix = if is_own_table { String::new() } else { prefix_of(&application) };
     let name = prefixed(&prefix, args.name.as_deref(), &args.label)?;
@@ -183,7 +187,9 @@ pub async fn create_field(cx: Context, args: FieldArgs) -> Result<Plan> {
         // The dictionary's code for a drop-down list that also offers "None".
         ("choice", if choices.is_empty() { "" } else { "1" }.into()),
     ];
-    Family { existing, members, ..Family::new("sys_dictionary", application.sys_id(), values, shown) }.plan(&cx).await
+    Family { existing, members, ..Family::new("sys_dictionary", application.sys_id(), values, shown) }
+        .plan(&destinations)
+        .await
 }
 
 fn field_type(typed: Option<&str>, reference: &str) -> Result<String> {

@@ -7,21 +7,23 @@ mod binding;
 mod preview;
 mod run;
 mod select;
+mod version;
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 use servicenow::error::{Code, Error, Result};
 use servicenow::read::Row;
-use servicenow::session::Session;
 use servicenow::write::Update;
 
 use self::binding::Binding;
 pub use self::run::{Each, Ended};
 pub use self::select::{Selection, matching, prepare_updates};
-use super::update_plan;
+pub use self::version::Version;
+use super::update_plan_in;
 use crate::Object;
 use crate::present::Layout;
+use crate::update_sets::destination::Destinations;
 use crate::{Action, Context, Plan, Target};
 
 /// For one call of a tool.
@@ -81,12 +83,12 @@ impl Entry {
     }
 
     /// The plain update of `row`.
-    pub async fn of_update(session: &Session, row: Row, update: Result<Update>, layout: &Layout) -> Self {
+    pub async fn of_update(destinations: &Destinations<'_>, row: Row, update: Result<Update>, layout: &Layout) -> Self {
         let name = row.name().into();
         match update {
             Ok(update) => {
                 let before = Some(update.before.clone());
-                Self { name, before, plan: update_plan(session, update, layout.clone()).await }
+                Self { name, before, plan: update_plan_in(destinations, update, layout.clone()).await }
             }
             Err(error) => Self { name, before: Some(row), plan: Err(error) },
         }

@@ -10,7 +10,7 @@ use servicenow::read::Row;
 use servicenow::write::{Fate, Outcome, Tally, Writer};
 use tokio::time::Instant;
 
-use super::{Entry, Report};
+use super::{Entry, Report, Version};
 use crate::Object;
 use crate::present::object;
 use crate::{Action, Progress, Turns};
@@ -32,7 +32,7 @@ pub struct Ended {
 }
 
 enum State {
-    Waiting(Action),
+    Waiting(Action, Option<Version>),
     Finished(Result<Outcome<Object>>),
     Untried,
 }
@@ -51,6 +51,7 @@ pub struct Each {
 impl Each {
     pub(super) fn new(entries: Vec<Entry>, binding: String, report: Report, progress: Progress) -> Self {
         let start = |entry: Entry| {
+            let version = Version::of(&entry);
             let record = Ended {
                 sys_id: entry.before.as_ref().map_or("", Row::sys_id).into(),
                 name: entry.name,
@@ -59,7 +60,7 @@ impl Each {
             };
             let state = match entry.plan.map(|plan| plan.action) {
                 Ok(Action::AlreadyDone(earlier)) => State::Finished(Ok(earlier)),
-                Ok(action) => State::Waiting(action),
+                Ok(action) => State::Waiting(action, version),
                 Err(error) => State::Finished(Err(error)),
             };
             (record, state)
@@ -69,7 +70,7 @@ impl Each {
     }
 
     pub(super) fn into_action(self) -> Result<Action> {
-        if self.states.iter().any(|state| matches!(state, State::Waiting(_))) {
+        if self.states.iter().any(|state| matches!(state, State::Waiting(..))) {
             return Ok(Action::Each(Box::new(self)));
         }
         self.outcome("").map(Action::AlreadyDone)
@@ -81,7 +82,7 @@ impl Each {
         let mut waiting = Vec::new();
         for (place, state) in self.states.iter_mut().enumerate() {
             match std::mem::replace(state, State::Untried) {
-                State::Waiting(action) => waiting.push((place, action)),
+                State::Waiting(action, version) => waiting.push((place, action, version)),
                 other => *state = other,
             }
         }
@@ -93,8 +94,8 @@ impl Each {
         let mut stopped = None;
         loop {
             while stopped.is_none() && running.len() < AT_ONCE {
-                let Some((place, action)) = waiting.next() else { break };
-                let write = turns.in_turn(action, writer.apart());
+                let Some((place, action, version)) = waiting.next() else { break };
+                let write = turns.in_turn(action, version, writer.apart());
                 running.push(async move { (place, write.await) });
             }
             let Some((place, result)) = running.next().await else { break };
