@@ -15,6 +15,15 @@ use crate::text::{head, quoted, same};
 const MOST_CANDIDATES: usize = 10;
 /// Wide enough to see past namesakes that the user cannot open.
 const WINDOW: usize = 50;
+/// Their records go by `name`, which saves asking for the schema.
+const NAMED_TABLES: [&str; 6] = [
+    "sys_atf_test",
+    "sys_atf_test_suite",
+    "sys_remote_update_set",
+    "sys_security_operation",
+    "sys_update_set",
+    "sys_user_role",
+];
 
 /// A record that a name was resolved to.
 #[derive(Debug, Clone)]
@@ -49,10 +58,21 @@ pub async fn find_named(session: &Session, table: &str, column: &Column, typed: 
         let identity = session.identity().await?;
         return identity.me().map(|me| Named { sys_id: me.sys_id.clone(), label: me.name.clone() });
     }
-    let naming = naming(session, table, &column.display_field, typed).await?;
-    let row = Box::pin(find_by(session, table, &column.display_field, typed, &["active".into()], among)).await?;
+    Ok(find_labelled(session, table, &column.display_field, typed, among).await?.0)
+}
+
+/// Like [`find_named`], with the row that was read.
+pub(crate) async fn find_labelled(
+    session: &Session,
+    table: &str,
+    display_field: &str,
+    typed: &str,
+    among: Among,
+) -> Result<(Named, Row)> {
+    let naming = naming(session, table, display_field, typed).await?;
+    let row = Box::pin(find_by(session, table, display_field, typed, &["active".into()], among)).await?;
     let label = naming.keys.first().map(|key| row.label(key)).filter(|label| !label.is_empty());
-    Ok(Named { sys_id: row.sys_id().into(), label: label.unwrap_or(row.sys_id()).into() })
+    Ok((Named { sys_id: row.sys_id().into(), label: label.unwrap_or(row.sys_id()).into() }, row))
 }
 
 async fn find_by(
@@ -153,6 +173,7 @@ async fn usual_naming(session: &Session, table: &str, display_field: &str, typed
         }
         _ if standard(table).has("number") => naming(&["number"], &["short_description", "sys_class_name"]),
         _ if !display_field.is_empty() => naming(&[display_field], &[]),
+        _ if NAMED_TABLES.contains(&table) => naming(&["name"], &[]),
         _ => {
             let schema = schema::of(session, table).await?;
             let key = ["number", "name", "u_name", "title", "label"].into_iter().find(|key| schema.has(key));

@@ -20,6 +20,7 @@ pub use self::count::{Counted, Counting, Counts, count, groupable};
 pub(crate) use self::empty::reference_key;
 pub use self::empty::{confirm_empty, is_text_indexed};
 pub use self::identify::{Identified, identify};
+pub(crate) use self::locate::find_labelled;
 pub use self::locate::{Among, Named, find, find_named};
 pub use self::locator::{Locator, locator};
 pub use self::paging::{LONGEST_HIDDEN_RUN, Page, Rest, page, scan};

@@ -5,12 +5,10 @@ use std::borrow::Cow;
 use async_trait::async_trait;
 use futures::future::try_join_all;
 
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::names::is_sys_id;
 use crate::query::{Clause, Term};
-use crate::read::Cell;
-use crate::read::{self, Among};
-use crate::schema::Column;
+use crate::read::{self, Among, Cell, Row};
 use crate::schema::Type;
 use crate::value::clock::Clock;
 use crate::value::field_type::{only, refuse_order};
@@ -60,15 +58,18 @@ pub(super) async fn to_filter_by(field: Field<'_>, typed: &str) -> Result<String
 
 pub(super) async fn resolve(field: Field<'_>, typed: &str, among: Among) -> Result<Stored> {
     let Field { session, column, .. } = field;
-    let (named, key) = futures::join!(read::find_named(session, target(field), column, typed, among), key(field));
-    let Some(key) = key? else { return named.map(|named| Stored::labelled(named.sys_id, named.label)) };
     // People know such a record by its key at least as well as by its display value.
-    let by_key = Column { display_field: key.clone(), ..Column::default() };
-    let named = match (read::find_named(session, target(field), &by_key, typed, among).await, named) {
-        (Ok(keyed), _) => keyed,
-        (Err(_), named) => named?,
+    let by_key = async {
+        let Some(key) = key(field).await? else { return Ok(None) };
+        let found = Box::pin(read::find_labelled(session, target(field), &key, typed, among)).await;
+        Ok::<_, Error>(Some((key, found.ok())))
     };
-    let row = read::find(session, target(field), &named.sys_id, std::slice::from_ref(&key)).await?;
+    let (named, keyed) = futures::join!(read::find_named(session, target(field), column, typed, among), by_key);
+    let Some((key, keyed)) = keyed? else { return named.map(|named| Stored::labelled(named.sys_id, named.label)) };
+    let (named, mut row) = keyed.map_or_else(|| named.map(|named| (named, Row::default())), Ok)?;
+    if row.get(&key).is_none() {
+        row = read::find(session, target(field), &named.sys_id, std::slice::from_ref(&key)).await?;
+    }
     match row.value(&key) {
         "" => Err(Code::Acl.error(format!("it holds the {key} of {}, which is empty or hidden.", named.label))),
         value => Ok(Stored::labelled(value, named.label)),

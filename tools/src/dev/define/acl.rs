@@ -45,7 +45,7 @@ pub async fn create_acl(cx: Context, args: Args) -> Result<Plan> {
     let roles = try_join_all(typed_roles.iter().map(|role| read::find(&cx, "sys_user_role", role, &[])));
     let operation = read::find(&cx, "sys_security_operation", &args.operation, &[]);
     let (application, roles, operation) =
-        futures::try_join!(application(&destinations, args.scope.as_deref()), roles, operation)?;
+        futures::try_join!(application(&destinations, args.scope.as_deref(), &[ACLS, ROLES]), roles, operation)?;
 
     let typed = [("name", Some(args.name)), ("condition", args.condition), ("script", args.script)];
     let mut given = Given::new(typed.map(|(field, value)| (field.into(), value.unwrap_or_default())), None);

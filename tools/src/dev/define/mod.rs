@@ -8,8 +8,10 @@ mod family;
 mod rest_api;
 mod table;
 
+use futures::future::join_all;
 use servicenow::error::Result;
 use servicenow::read::Row;
+use servicenow::schema;
 
 use crate::update_sets::destination::Destinations;
 use crate::{Class, Effect, Tool};
@@ -45,15 +47,16 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-/// The named application, or else the user's current one. Its update set is found meanwhile.
-async fn application(destinations: &Destinations<'_>, typed: Option<&str>) -> Result<Row> {
-    let current_set = async {
+/// The named application, or else the user's current one. What a write to these `tables` will need is read beside it.
+async fn application(destinations: &Destinations<'_>, typed: Option<&str>, tables: &[&str]) -> Result<Row> {
+    let update_set = async {
         match typed {
             Some(_) => destinations.current_application().await.map(drop),
             None => destinations.of(None).await.map(drop),
         }
     };
-    let (application, _) = futures::join!(destinations.application(typed), current_set);
+    let schemas = join_all(tables.iter().map(|table| schema::of(destinations.session, table)));
+    let (application, ..) = futures::join!(destinations.application(typed), update_set, schemas);
     application.map_err(|error| error.about("scope"))
 }
 

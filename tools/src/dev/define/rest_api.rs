@@ -46,7 +46,7 @@ pub async fn create_rest_api(cx: Context, args: Args) -> Result<Plan> {
     if service_id.is_empty() {
         return Err(Error::invalid("name needs a Latin letter or a digit, from which the API's address is made."));
     }
-    let application = application(&destinations, args.scope.as_deref()).await?;
+    let application = application(&destinations, args.scope.as_deref(), &[APIS, RESOURCES]).await?;
     let scope = application.sys_id();
     let mut script = Given::new([("operation_script".into(), args.script.clone())], None);
     script.scope = Some(scope.into());

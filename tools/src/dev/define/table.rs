@@ -17,6 +17,8 @@ use crate::update_sets::destination::Destinations;
 use crate::{Context, Plan};
 
 const TABLES: &str = "sys_db_object";
+const FIELDS: &str = "sys_dictionary";
+const CHOICES: &str = "sys_choice";
 const MOST_CHOICES: usize = 200;
 /// What people call the types whose own names are less plain.
 const TYPE_WORDS: [(&str, &str); 11] = [
@@ -82,7 +84,8 @@ pub async fn create_table(cx: Context, args: TableArgs) -> Result<Plan> {
         let Some(typed) = &args.extends else { return Ok(None) };
         known_table(&cx, typed).await.map(Some).map_err(|error| error.about("extends"))
     };
-    let (application, parent) = futures::try_join!(application(&destinations, args.scope.as_deref()), parent)?;
+    let (application, parent) =
+        futures::try_join!(application(&destinations, args.scope.as_deref(), &[TABLES]), parent)?;
     if let Some(closed) = parent.as_ref().filter(|parent| parent.value("is_extendable") == "false") {
         return Err(Error::invalid(format!("{} is not extensible.", closed.value("name"))));
     }
@@ -128,8 +131,10 @@ pub async fn create_field(cx: Context, args: FieldArgs) -> Result<Plan> {
         let Some(typed) = &args.reference else { return Ok(String::new()) };
         schema::table_named(&cx, typed).await.map_err(|error| error.about("reference"))
     };
-    let (application, reference) =
-        futures::try_join!(application(&destinations, args.scope.as_deref().or(own_scope)), reference)?;
+    let (application, reference) = futures::try_join!(
+        application(&destinations, args.scope.as_deref().or(own_scope), &[FIELDS, CHOICES]),
+        reference
+    )?;
     let is_own_table = own_scope == Some(application.sys_id()) && application.value("scope") != "global";
     let prefix = if is_own_table { String::new() } else { prefix_of(&application) };
     let name = prefixed(&prefix, args.name.as_deref(), &args.label)?;
@@ -139,8 +144,8 @@ pub async fn create_field(cx: Context, args: FieldArgs) -> Result<Plan> {
 
     let of_field = || Query::from(Term::eq("name", table)).and(Term::eq("element", &name));
     let (mut entry, present, schema) = futures::try_join!(
-        read::rows(&cx, Select::new("sys_dictionary", of_field(), ["internal_type", "reference", "choice"]), 1),
-        read::rows(&cx, Select::new("sys_choice", of_field(), ["value", "sequence"]), 10 * MOST_CHOICES),
+        read::rows(&cx, Select::new(FIELDS, of_field(), ["internal_type", "reference", "choice"]), 1),
+        read::rows(&cx, Select::new(CHOICES, of_field(), ["value", "sequence"]), 10 * MOST_CHOICES),
         schema::of(&cx, table),
     )?;
     let existing = entry.rows.pop();
@@ -163,7 +168,7 @@ pub async fn create_field(cx: Context, args: FieldArgs) -> Result<Plan> {
     let missing = choices.iter().filter(|(value, _)| present.rows.iter().all(|row| row.value("value") != value));
     let member = |((value, label), place): (&(String, String), usize)| Member {
         label: format!("choice {label} ({value})"),
-        table: "sys_choice",
+        table: CHOICES,
         values: vec![
             ("name", table.into()),
             ("element", name.clone()),
@@ -187,9 +192,7 @@ pub async fn create_field(cx: Context, args: FieldArgs) -> Result<Plan> {
         // The dictionary's code for a drop-down list that also offers "None".
         ("choice", if choices.is_empty() { "" } else { "1" }.into()),
     ];
-    Family { existing, members, ..Family::new("sys_dictionary", application.sys_id(), values, shown) }
-        .plan(&destinations)
-        .await
+    Family { existing, members, ..Family::new(FIELDS, application.sys_id(), values, shown) }.plan(&destinations).await
 }
 
 fn field_type(typed: Option<&str>, reference: &str) -> Result<String> {
