@@ -7,6 +7,7 @@ mod connection;
 mod desk;
 mod desk_reads;
 mod development;
+mod pasted;
 mod probe;
 mod queries;
 pub mod report;
@@ -48,6 +49,7 @@ fn reading_checks() -> Vec<Check> {
     [
         access::checks(),
         queries::checks(),
+        pasted::checks(),
         values::checks(),
         requests::checks(),
         desk::checks(),

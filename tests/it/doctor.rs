@@ -42,11 +42,34 @@ fn everything_holds_on_both_profiles_and_nothing_is_written_unasked() {
         sim.record();
         let statuses = examine(&Machine::with_token(&sim, "admin"), &["--toolsets", "all"]);
         assert!(with(&statuses, "failed").is_empty() && with(&statuses, "warning").is_empty(), "{statuses:#?}");
-        let lack_data = "tls count_includes_hidden approvals_script flow_steps version_payloads";
+        let lack_data = "tls count_includes_hidden approvals_script flow_steps version_payloads tag_entries short_links \
+            workspace_lists";
         assert!(with(&statuses, "skipped").iter().all(|name| name.starts_with("table_") || lack_data.contains(name)));
         let may_write = |path: &str| path.starts_with("/api/") && !path.ends_with("/identifyreconcile/query");
         assert!(sim.requests().iter().all(|request| request.method == "GET" || !may_write(&request.path)));
     }
+}
+
+#[test]
+fn tags_and_kept_filters_are_checked_where_there_are_some() {
+    let sim = sim();
+    let tag = sim.insert("label", json!({"name": "Urgent"}));
+    sim.insert(
+        "label_entry",
+        json!({"label": tag, "table": "incident", "table_key": sim.id("incident", "INC0010001")}),
+    );
+    sim.insert("sys_tiny_url", json!({"tiny_url": "k1", "data": "sysparm_query=active%3Dtrue"}));
+    sim.insert("sys_ux_list", json!({"table": "incident", "condition": "active=true"}));
+    let statuses = |user: &str| {
+        let statuses = examine(&Machine::with_token(&sim, user), &[]);
+        ["tag_entries", "short_links", "workspace_lists"].map(|name| statuses[name].clone())
+    };
+    assert_eq!(statuses("admin"), ["ok"; 3]);
+    assert_eq!(statuses("agent"), ["skipped"; 3]);
+    for table in ["label_entry", "sys_tiny_url", "sys_ux_list"] {
+        canned(&sim, table, json!([{"sys_id": tag}]));
+    }
+    assert_eq!(statuses("admin"), ["warning"; 3]);
 }
 
 #[test]
