@@ -107,3 +107,34 @@ async fn every_list_can_be_a_table_which_a_deployment_can_make_the_default() {
     assert!(ten.text().len() <= 1_500, "{} bytes", ten.text().len());
     world.user("agent").call("list_incidents", json!({"format": "xml"})).await.error("E_INVALID_PARAMS");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_developer_s_first_call_keeps_its_budget() {
+    let world = World::with(EVERYTHING).await;
+    for (tool, arguments, trips) in [
+        ("rest_request", json!({"path": "/api/now/ui/user/current_user"}), 1),
+        ("search_catalog", json!({"text": "laptop"}), 1),
+        ("list_update_sets", json!({}), 2),
+        ("get_update_set_changes", json!({"name": "Loan reminders"}), 3),
+        ("create_artifact", json!({"table": "sys_script_include", "name": "Fan", "script": "var a;"}), 3),
+        ("create_table", json!({"label": "Fan"}), 4),
+        ("create_field", json!({"table": "cmn_department", "label": "Fan", "choices": ["A", "B"]}), 4),
+    ] {
+        let replicas = futures::future::join_all([(); 3].map(|()| world.replica(EVERYTHING))).await;
+        let unused = std::cell::RefCell::new(replicas.iter());
+        assert_trips(&world, || unused.borrow_mut().next().unwrap().user("admin"), tool, &arguments, trips).await;
+    }
+}
+
+#[tokio::test]
+async fn a_change_to_many_scripts_asks_once_where_they_will_land() {
+    let world = World::with(EVERYTHING).await;
+    for n in 0..30 {
+        world.sim.insert("sys_script_include", json!({"name": format!("Old{n}"), "description": "old"}));
+    }
+    world.sim.record();
+    let change = json!({"table": "sys_script_include", "query": "description=old", "values": {"active": false}});
+    world.user("admin").call("update_record", change).await.ok();
+    let sent: Vec<_> = world.sim.requests().into_iter().map(|request| request.path).collect();
+    assert!(sent.len() <= 10, "{sent:#?}");
+}
