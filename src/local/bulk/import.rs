@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde_json::json;
 use servicenow::digest::Digest;
 use servicenow::error::{Code, Error, Result};
-use servicenow::query::Term;
+use servicenow::mask;
+use servicenow::query::{self, Term};
 use servicenow::read::{self, Row, Rows, Select};
 use servicenow::schema::{self, Schema, Type};
 use servicenow::session::Session;
@@ -75,6 +76,8 @@ async fn plan(cx: Context, args: Args) -> Result<Plan> {
     let (renamed, skipped) = (args.map.unwrap_or_default(), args.skip.unwrap_or_default());
     let mapping = Mapping { schema: &schema, renamed: &renamed, skipped: &skipped };
     let key = mapping.field(&args.key).map_err(|error| error.about("--key"))?;
+    // Rows are matched by filtering, which would tell what a masked or secret field holds.
+    query::check(&cx, &schema.table, Term::not_empty(key).into()).await.map_err(|error| error.about("--key"))?;
     // A header has the key. Failing that, the row that names the most fields tells best what is wrong.
     let score = |cells: &[String]| {
         let fields: Vec<_> = cells.iter().filter_map(|cell| mapping.field(cell).ok()).collect();
@@ -218,6 +221,9 @@ impl Import {
         }
         let stored = value::stored_value(session, key, schema.field(key)?.1, given.get(key).unwrap_or_default()).await;
         let stored = stored.map_err(|error| error.about(key))?.value;
+        if session.site().masks.text(&stored) != stored {
+            return Err(mask::not_searchable().about(key));
+        }
         let sys_id = Digest::of(["import", &schema.table, key, &fold(&stored)]).hex(16);
         Ok(Draft { key: stored, sys_id, given })
     }

@@ -15,7 +15,7 @@ use servicenow::read::{self, Row, Select};
 use servicenow::schema::{self, Schema};
 use servicenow::session::Session;
 use servicenow::value::{self, Stored};
-use servicenow::write::{self, Comparison, Delete, Given, Update};
+use servicenow::write::{self, Comparison, Delete, Given, Steps, Update};
 
 use super::report::Verb;
 use super::undo_file::{Change, History, version};
@@ -98,7 +98,7 @@ impl Undo {
                     Ok(()) => delete(session, change, row).await?,
                     Err(error) => Item::refused(&change.name, error),
                 },
-                Some(_) if change.earlier.is_empty() => left_alone(change),
+                Some(row) if change.earlier.is_empty() => lacking(left_alone(change), change.lost_at(version(row))),
                 Some(row) => {
                     // What the rules changed is theirs to work out again on a record that has moved on.
                     let is_due = |field: &str| change.ends_at(version(row)) || change.written.contains_key(field);
@@ -116,9 +116,10 @@ impl Undo {
         let destinations = Destinations::new(session);
         for ((change, (row, _)), update) in restored.into_iter().zip(rows).zip(updates) {
             let update = update.and_then(|update| self.checked(change, update, &relations));
+            let lost = change.lost_at(version(&row));
             let mut item = Item::of_update(&destinations, row, update, &Layout::default()).await;
             item.entry.name.clone_from(&change.name);
-            items.push((change.sys_id.clone(), item));
+            items.push((change.sys_id.clone(), lacking(item, lost)));
         }
         Ok(items)
     }
@@ -157,6 +158,30 @@ impl Undo {
 fn item(change: &Change, plan: Plan) -> Item {
     let entry = Entry::new(&change.name, Ok(plan));
     Item { entry, verb: Verb::Delete, row: None, sys_id: change.sys_id.clone(), written: Vec::new() }
+}
+
+/// A record is not reported as restored while these fields cannot be.
+fn lacking(mut item: Item, lost: Vec<String>) -> Item {
+    const WHY: &str = "its earlier value was hidden from you, and so cannot be restored";
+    if lost.is_empty() {
+        return item;
+    }
+    item.entry.plan = item.entry.plan.and_then(|mut plan| {
+        let said = format!("{}: {WHY}.", lost.join(", "));
+        if matches!(plan.action, Action::AlreadyDone(_)) {
+            return Err(Code::Acl.error(said));
+        }
+        plan.warn(said);
+        let restore = plan.action;
+        plan.action = Action::steps(restore.claim(), async move |writer| {
+            let mut steps = Steps::default();
+            let shown = steps.main(restore.carry_out(writer).await?);
+            lost.iter().for_each(|field| steps.skip(field, WHY));
+            steps.finish(shown)
+        });
+        Ok(plan)
+    });
+    item
 }
 
 fn left_alone(change: &Change) -> Item {

@@ -159,6 +159,7 @@ impl History {
                 // A second run has gone on from where the first left the record, so both are undone together.
                 let is_sequel = |first: &Change| first.version_after.is_some() && first.version_after == change.version;
                 if let Some(first) = self.changes.get(&change.sys_id).filter(|first| is_sequel(first)).cloned() {
+                    change.earlier.retain(|field, _| !first.written.contains_key(field));
                     change.earlier.extend(first.earlier);
                     change.written = first.written.into_iter().chain(change.written).collect();
                     change.created = first.created;
@@ -176,6 +177,13 @@ impl History {
 }
 
 impl Change {
+    /// The written fields whose earlier values were hidden. There are none if a record of this version never got the write.
+    pub fn lost_at(&self, now: Option<u64>) -> Vec<String> {
+        let is_untouched = now.is_some() && now == self.version;
+        let lost = self.written.keys().filter(|field| !is_untouched && !self.earlier.contains_key(*field));
+        lost.cloned().collect()
+    }
+
     /// Whether a record of this version is as the write left it, or never got it.
     pub fn ends_at(&self, now: Option<u64>) -> bool {
         now == self.version_after || (!self.is_confirmed && now == self.version)

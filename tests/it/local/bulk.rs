@@ -197,3 +197,25 @@ fn rows_that_would_be_each_other_s_parent_are_refused() {
     ran.fails("already under this one");
     assert!(ids.iter().all(|id| sim.get("cmn_location", id).unwrap()["parent"] == ""));
 }
+
+#[test]
+fn an_undo_does_not_put_a_record_back_under_what_is_now_its_child() {
+    let sim = sim();
+    let top = sim.insert("cmn_department", json!({"name": "Top"}));
+    let under = sim.insert("cmn_department", json!({"name": "Under", "parent": top}));
+    let machine = machine(&sim);
+    let done = machine.json(&[
+        "record",
+        "update",
+        "cmn_department",
+        "--query",
+        "name=Under",
+        "--clear",
+        "parent",
+        "--confirm",
+    ]);
+    sim.update("cmn_department", &top, json!({"parent": under}));
+    let undone = machine.run(&["undo", done["undo_file"].as_str().unwrap(), "--confirm"]);
+    assert!(undone.code != 0 && (undone.stdout + &undone.stderr).contains("already under this one"));
+    assert_eq!(sim.get("cmn_department", &under).unwrap()["parent"], "");
+}

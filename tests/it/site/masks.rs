@@ -1,4 +1,5 @@
 use serde_json::{Value, json};
+use snowgate_sim::{Options, Sim};
 
 use super::site;
 use crate::harness::{Machine, SiteFile};
@@ -212,4 +213,54 @@ async fn exports_and_saved_files_are_masked_and_screenshots_are_withdrawn() {
     machine.run(&["attachment", "get", "INC0010002", "card.txt", "--output", saved.path().to_str().unwrap()]).ok();
     assert_eq!(std::fs::read_to_string(&saved).unwrap(), "[masked]");
     assert!(!world.user("agent").tool_names().await.contains(&"take_screenshot".into()));
+}
+
+#[test]
+fn a_pulled_script_is_masked_and_is_not_pushed_back_so() {
+    let sim = Sim::start(Options::default()).unwrap();
+    let script = format!("var test = '{CARD}';\nvar days = 7;\n");
+    sim.update("sys_script_include", "LoanUtils", json!({"script": script}));
+    let file = SiteFile::new(SITE);
+    let machine =
+        Machine::with_token(&sim, "admin").env(file.setting().0, file.setting().1).env("SNOWGATE_GATE_CODE", "auto");
+    machine.run(&["pull", "--app", "x_acme_loans"]).ok();
+    let path = "x_acme_loans/sys_script_include/LoanUtils.js";
+    assert_eq!(machine.read(path), script.replace(CARD, "[masked]"));
+    machine.write(path, machine.read(path).replace('7', "14"));
+    assert!(!machine.run(&["diff"]).ok().contains(CARD));
+    machine.run(&["push", "--confirm"]).fails("masked");
+    assert_eq!(sim.get("sys_script_include", "LoanUtils").unwrap()["script"], script);
+}
+
+#[test]
+fn an_import_shows_and_keeps_no_masked_value_and_its_undo_says_what_it_cannot_restore() {
+    let sim = Sim::start(Options::default()).unwrap();
+    sim.update("incident", "INC0010002", json!({"description": "zqtext", "short_description": CARD, "impact": 3}));
+    sim.update("incident", "INC0010003", json!({"short_description": CARD}));
+    let file = SiteFile::new(SITE);
+    let machine = Machine::with_token(&sim, "admin").env(file.setting().0, file.setting().1);
+    let import =
+        |key: &str| machine.run(&["import", "i.csv", "--table", "incident", "--key", key, "--confirm", "--json"]);
+    machine.write("i.csv", "description,impact\nzqtext,1\n");
+    import("description").fails("masks description");
+    for card in [CARD, "5555 5555 5555 4444"] {
+        machine.write("i.csv", format!("short_description,impact\n{card},1\n"));
+        import("short_description").fails("masks");
+    }
+    machine.write("i.csv", "number,short_description,impact\nINC0010002,Paid,2\nINC0010003,Paid,\n");
+    let shown = import("number").ok();
+    let done: Value = serde_json::from_str(&shown).unwrap();
+    let undo_file = done["undo_file"].as_str().unwrap();
+    assert!(![shown.clone(), machine.read(undo_file)].iter().any(|text| text.contains(CARD) || text.contains("zq")));
+
+    let undone = machine.run(&["undo", undo_file, "--confirm"]);
+    assert_eq!(undone.code, 3, "{}", undone.stderr);
+    assert_eq!(
+        undone.stdout.matches("short_description: its earlier value was hidden").count(),
+        2,
+        "{}",
+        undone.stdout
+    );
+    let stored = sim.get("incident", "INC0010002").unwrap();
+    assert_eq!([&stored["short_description"], &stored["impact"]], ["Paid", "3"]);
 }
