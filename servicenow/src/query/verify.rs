@@ -21,6 +21,20 @@ enum Verdict {
     Passes,
 }
 
+impl Verdict {
+    /// Looks no further than the first alternative that passes.
+    fn of_any(alternatives: impl Iterator<Item = Self>) -> Self {
+        let mut best = None;
+        for verdict in alternatives {
+            if verdict == Self::Passes {
+                return verdict;
+            }
+            best = best.max(Some(verdict));
+        }
+        best.unwrap_or(Self::Passes)
+    }
+}
+
 impl Query {
     /// The fields that a reply must carry for [`Self::verify`].
     pub fn evidence(&self) -> impl Iterator<Item = &str> {
@@ -29,9 +43,9 @@ impl Query {
     }
 
     fn verdict(&self, row: &Row) -> Verdict {
-        let clause = |clause: &Vec<Term>| clause.iter().map(|term| term.verdict(row)).max().unwrap_or(Verdict::Passes);
+        let clause = |clause: &Vec<Term>| Verdict::of_any(clause.iter().map(|term| term.verdict(row)));
         let part = |part: &Vec<Vec<Term>>| part.iter().map(clause).min().unwrap_or(Verdict::Passes);
-        self.parts.iter().map(part).max().unwrap_or(Verdict::Passes)
+        Verdict::of_any(self.parts.iter().map(part))
     }
 
     pub(crate) fn may_probe(&self) -> bool {
@@ -48,7 +62,8 @@ impl Query {
         self.may_probe() && self.verdict(row) == Verdict::Withheld
     }
 
-    pub fn verify(&self, rows: &[Row]) -> Result<()> {
+    /// Says for each row whether it matches only by a field that it withholds from the user.
+    pub fn verify(&self, rows: &[Row]) -> Result<Vec<bool>> {
         let verdicts: Vec<_> = rows.iter().map(|row| self.verdict(row)).collect();
         let failing = verdicts.iter().position(|verdict| *verdict == Verdict::Fails);
         let all_unseen = !rows.is_empty() && verdicts.iter().all(|verdict| *verdict == Verdict::Unseen);
@@ -68,19 +83,19 @@ impl Query {
                 "The instance ignored the order by {}. You may lack the right to sort by it. Choose another order_by.",
                 sort.field
             ))),
-            None => Ok(()),
+            None => Ok(verdicts.into_iter().map(|verdict| verdict == Verdict::Withheld).collect()),
         }
     }
 
     fn order_broken_by(&self, first: &Row, second: &Row) -> Option<&Sort> {
-        for sort in &self.order {
-            let (a, b) = (first.get(&sort.field)?.value, second.get(&sort.field)?.value);
-            if a.contains(MASK) || b.contains(MASK) {
-                return None;
-            }
-            match sort.scale.compare(a, b)? {
+        for (place, sort) in self.order.iter().enumerate() {
+            match sort.scale.compare(first.get(&sort.field)?.value, second.get(&sort.field)?.value)? {
                 Ordering::Equal => {}
-                order => return ((order == Ordering::Greater) != sort.descending).then_some(sort),
+                order if (order == Ordering::Greater) == sort.descending => return None,
+                _ => {
+                    let hides = |sort: &Sort| [first, second].iter().any(|row| row.value(&sort.field).contains(MASK));
+                    return (!self.order[..=place].iter().any(hides)).then_some(sort);
+                }
             }
         }
         None
@@ -94,7 +109,8 @@ fn is_masked(cell: Cell<'_>) -> bool {
 impl Scale {
     /// The order of two values, where every database would agree on it.
     fn compare(self, a: &str, b: &str) -> Option<Ordering> {
-        let plain = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        // Without an early exit, the bytes of a sys_id are looked at all at once.
+        let plain = |text: &str| text.bytes().fold(!text.is_empty(), |all, byte| all & byte.is_ascii_alphanumeric());
         let dated =
             |text: &str| matches!(text.len(), 10 | 19) && text.as_bytes()[4] == b'-' && text.as_bytes()[7] == b'-';
         match self {
@@ -142,21 +158,20 @@ impl Term {
         own.into_iter().chain(self.steps().chain(self.other_field()).filter(|_| self.may_probe()))
     }
 
-    fn is_withheld_in(&self, row: &Row) -> bool {
+    fn is_withheld_in(&self, row: &Row, own: Option<Cell<'_>>) -> bool {
         // A walk into a record that the user may not read can also arrive as an empty value.
         let is_blanked = |cell: Cell<'_>| {
             cell.value.is_empty() && !self.may_hold(cell) && self.steps().any(|step| !row.value(step).is_empty())
         };
         // A record of another class lacks a child table's field too, and is rightly found to have it empty.
-        let may_lack = self.op == Op::Empty && self.field.contains("ref_");
-        (row.is_withheld(&self.field) && !may_lack)
+        let may_lack = || self.op == Op::Empty && self.field.contains("ref_");
+        own.map_or_else(|| row.is_withheld(&self.field) && !may_lack(), is_blanked)
             || self.other_field().is_some_and(|other| row.is_withheld(other))
-            || row.get(&self.field).is_some_and(is_blanked)
     }
 
     fn verdict(&self, row: &Row) -> Verdict {
         match row.get(&self.field) {
-            _ if self.may_probe() && self.is_withheld_in(row) => Verdict::Withheld,
+            own if self.may_probe() && self.is_withheld_in(row, own) => Verdict::Withheld,
             _ if !self.is_checkable() => Verdict::Passes,
             // What a dot-walk through an empty reference returns is not established.
             None if self.field.contains('.') => Verdict::Passes,
@@ -181,10 +196,10 @@ impl Term {
         };
         // A reference is matched by its display value, and `%` and `_` may reach the database as wildcards.
         let shows = |test: fn(&str, &str) -> bool| {
-            let (value, texts) = (fold(values().next().unwrap_or_default()), [fold(stored), fold(cell.display)]);
+            let value = fold(values().next().unwrap_or_default());
             let wild = value.contains(['%', '_', '*']);
-            texts.iter().any(|text| {
-                test(text, &value) || (wild && value.split(['%', '_', '*']).all(|piece| text.contains(piece)))
+            [stored, cell.display].into_iter().map(fold).any(|text| {
+                test(&text, &value) || (wild && value.split(['%', '_', '*']).all(|piece| text.contains(piece)))
             })
         };
         // A value may be a number or text that looks like one, so it fails only if it fails as both.
@@ -195,6 +210,8 @@ impl Term {
             !too_empty && (orders.iter().all(Option::is_none) || orders.into_iter().flatten().any(test))
         };
         match self.op {
+            // Among hundreds of sys_ids, the plain comparison nearly always settles it.
+            Op::In if expected.iter().any(|value| value == stored) => true,
             Op::Eq | Op::In => values().any(|value| equal(value) || (value == "false" && stored.is_empty())),
             Op::Ne | Op::NotIn => !values().any(|value| stored == value),
             Op::Like => shows(|text, value| text.contains(value)),

@@ -49,8 +49,7 @@ impl EarlyPage {
     pub fn confirmed(self, checked: &Query, references: &[&str]) -> Option<Page> {
         let mut page = self.page.filter(|page| !page.rows.is_empty() && !page.is_own_only())?;
         let are_shown = page.rows.iter().all(|row| references.iter().all(|field| row.get(field).is_some()));
-        let all_match =
-            checked.verify(&page.rows).is_ok() && !page.rows.iter().any(|row| checked.rests_on_withheld(row));
+        let all_match = checked.verify(&page.rows).is_ok_and(|withheld| !withheld.contains(&true));
         // An offset counts the rows of the query that it was made for.
         let has_offsets = matches!(page.rest, Rest::Unread(_)) || page.has_offsets();
         if page.rows.len() > self.limit {

@@ -42,7 +42,10 @@ impl<'a> Cell<'a> {
 
 impl Row {
     pub fn get(&self, field: &str) -> Option<Cell<'_>> {
-        let named = |slot: &&Slot| (slot.name.1 - slot.name.0) as usize == field.len() && self.span(slot.name) == field;
+        let named = |slot: &&Slot| {
+            let (start, end) = (slot.name.0 as usize, slot.name.1 as usize);
+            end - start == field.len() && self.text.as_bytes().get(start..end) == Some(field.as_bytes())
+        };
         self.slots.iter().find(named).map(|slot| self.cell(slot))
     }
 

@@ -140,12 +140,8 @@ pub async fn rows_for(session: &Session, select: Select, field: &str, ids: &[&st
 }
 
 /// A property's value is masked if it is a secret, and a filter must not spell it out.
-fn filters_property_values(table: &str, query: &Query) -> bool {
-    table == secrets::PROPERTIES && query.probes("value")
-}
-
-fn must_not_match(table: &str, query: &Query, row: &Row) -> bool {
-    query.rests_on_withheld(row) || (filters_property_values(table, query) && is_secret_property(row))
+fn spells_out_secret(table: &str, query: &Query, row: &Row) -> bool {
+    table == secrets::PROPERTIES && query.probes("value") && is_secret_property(row)
 }
 
 fn list_route(table: &str, query: &Query, fields: &[String], limit: usize) -> Result<Route> {
@@ -166,7 +162,8 @@ pub async fn withheld_matches(session: &Session, table: &str, query: &Query, lim
         return Ok(Vec::new());
     }
     let rows: Vec<Row> = session.get(list_route(table, query, &[], limit)?).await?;
-    Ok(rows.iter().filter(|row| must_not_match(table, query, row)).map(|row| row.sys_id().into()).collect())
+    let must_not_match = |row: &&Row| query.rests_on_withheld(row) || spells_out_secret(table, query, row);
+    Ok(rows.iter().filter(must_not_match).map(|row| row.sys_id().into()).collect())
 }
 
 /// The instance cuts the window first and removes hidden rows afterwards, so it may be short or empty.
@@ -187,8 +184,8 @@ pub(super) async fn window(
     let received = rows.len();
     // A row of which no field may be read can arrive as an empty object.
     rows.retain(|row| row.cells().next().is_some());
-    query.verify(&rows)?;
-    rows.retain(|row| !must_not_match(table, query, row));
+    let mut rests_on_withheld = query.verify(&rows)?.into_iter();
+    rows.retain(|row| rests_on_withheld.next() == Some(false) && !spells_out_secret(table, query, row));
     let window = Window { more: received >= limit, hidden: rows.len() < received, total: None, rows };
     Ok(match reply.total_count {
         Some(total) => window.counted(total, offset, limit),
