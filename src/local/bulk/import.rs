@@ -13,7 +13,7 @@ use serde_json::json;
 use servicenow::digest::Digest;
 use servicenow::error::{Code, Error, Result};
 use servicenow::mask;
-use servicenow::query::{self, Term};
+use servicenow::query::{self, Query, Term};
 use servicenow::read::{self, Row, Rows, Select};
 use servicenow::schema::{self, Schema, Type};
 use servicenow::session::Session;
@@ -88,6 +88,8 @@ async fn plan(cx: Context, args: Args) -> Result<Plan> {
     let above = sheet.header(&score).0;
     let headers =
         sheet.rows.drain(..sheet.rows.len().min(above + 1)).next_back().map(|row| row.cells).unwrap_or_default();
+    // Files that were joined, or printed in pages, repeat their header.
+    sheet.rows.retain(|row| row.cells != headers);
     if sheet.rows.is_empty() {
         return Err(Error::invalid(format!("{} has no rows below a header.", args.file.display())));
     }
@@ -144,6 +146,8 @@ fn choose(mut sheets: Vec<Sheet>, named: Option<&str>, fits: impl Fn(&Sheet) -> 
 struct Draft {
     /// In its stored form.
     key: String,
+    /// The numbers that the key may be short for, as INC10002 is for INC0010002.
+    in_full: Vec<String>,
     /// What its record gets if it is new. A second run thus cannot create it again, even while the first is under way.
     sys_id: String,
     given: Given,
@@ -225,7 +229,9 @@ impl Import {
             return Err(mask::not_searchable().about(key));
         }
         let sys_id = Digest::of(["import", &schema.table, key, &fold(&stored)]).hex(16);
-        Ok(Draft { key: stored, sys_id, given })
+        let mut in_full = if key == "number" { read::locator(session, &stored)?.term(key).values } else { Vec::new() };
+        in_full.retain(|number| *number != stored);
+        Ok(Draft { key: stored, in_full, sys_id, given })
     }
 
     async fn find(&self, session: &Session, drafts: &[&Draft]) -> Result<Rows> {
@@ -233,11 +239,15 @@ impl Import {
         let select = |term: Term| Select::new(&self.schema.table, term, fields.clone());
         let by_key = Term::one_of(&self.key, drafts.iter().map(|draft| &draft.key)).for_caller();
         let by_id = Term::one_of("sys_id", drafts.iter().map(|draft| &draft.sys_id));
-        let (mut found, more) = futures::try_join!(
+        let in_full: Vec<_> = drafts.iter().flat_map(|draft| &draft.in_full).map(String::as_str).collect();
+        let any = Select::new(&self.schema.table, Query::default(), fields.clone());
+        let (mut found, more, spelt_out) = futures::try_join!(
             read::rows(session, select(by_key), 4 * BATCH),
-            read::rows(session, select(by_id), BATCH)
+            read::rows(session, select(by_id), BATCH),
+            read::rows_for(session, any, &self.key, &in_full, 4 * BATCH)
         )?;
         found.extend(more);
+        found.rows.extend(spelt_out.rows);
         found.rows.sort_by(|a, b| a.sys_id().cmp(b.sys_id()));
         found.rows.dedup_by(|a, b| a.sys_id() == b.sys_id());
         Ok(found)
@@ -275,6 +285,7 @@ impl Import {
         let is_note = |field: &str| self.schema.get(field).is_some_and(|column| column.kind == Type::Journal);
         let clears = self.clears && !matches.is_empty();
         draft.given.values.retain(|(field, value)| !value.is_empty() || (clears && !is_note(field)));
+        let is_in_full = |number: &&str| draft.in_full.iter().any(|full| same(full, number));
         match matches[..] {
             [record] => {
                 // The key may differ in case, and is not what is to change.
@@ -286,6 +297,9 @@ impl Import {
             [] if let Some(record) = records.iter().find(|record| record.sys_id() == draft.sys_id) => {
                 let (typed, now) = (quoted(self.typed_key(row)), quoted(record.value(key)));
                 Err(Code::Conflict.error(format!("An earlier import made {typed}, and its {key} is now {now}.")))
+            }
+            [] if let Some(number) = records.iter().map(|record| record.value(key)).find(is_in_full) => {
+                Err(Code::Conflict.error(format!("It may be short for {number}. Write the number in full.")))
             }
             [] => match class {
                 Some(class) if schema::table_named(session, &class).await? != *table => {

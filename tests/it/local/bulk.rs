@@ -219,3 +219,14 @@ fn an_undo_does_not_put_a_record_back_under_what_is_now_its_child() {
     assert!(undone.code != 0 && (undone.stdout + &undone.stderr).contains("already under this one"));
     assert_eq!(sim.get("cmn_department", &under).unwrap()["parent"], "");
 }
+
+#[test]
+fn neither_a_repeated_header_nor_a_number_without_its_zeros_becomes_a_new_record() {
+    let sim = sim();
+    let machine = machine(&sim);
+    let header = "Number,Short description\n";
+    machine.write("i.csv", format!("{header}INC0010001,A\n{header}INC10002,B\n#inc0010003,C\nOLD77001,D\n"));
+    let preview = machine.json(&["import", "i.csv", "--table", "incident", "--key", "number", "--dry-run"]);
+    assert_eq!(each(&preview["sample"], "action"), ["change", "refuse", "refuse", "create"], "{preview}");
+    mentions(&preview, "short for INC0010002");
+}
