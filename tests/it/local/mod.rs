@@ -24,13 +24,13 @@ fn sim() -> Sim {
 }
 
 /// Where a person edits the script include of the application Asset Loans.
-fn loan_utils(sim: &Sim) -> String {
+pub fn loan_utils(sim: &Sim) -> String {
     let (file, scope) = (sim.id("sys_script_include", "LoanUtils"), sim.id("sys_scope", "Asset Loans"));
     format!("sys_script_include/{file}?sysparm_transaction_scope={scope}")
 }
 
 /// A machine that has these instances stored for `admin`, with the first as its default.
-fn store(instances: &[(&str, &Sim)]) -> Machine {
+pub fn store(instances: &[(&str, &Sim)]) -> Machine {
     let (mut machine, mut list) = (Machine::new(), format!("version = 1\ndefault = \"{}\"\n", instances[0].0));
     for (name, sim) in instances {
         list += &format!("\n[instances.{name}]\nurl = \"{}\"\nuser = \"admin\"\nauth = \"basic\"\n", sim.url());

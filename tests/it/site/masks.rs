@@ -2,7 +2,9 @@ use serde_json::{Value, json};
 use snowgate_sim::{Options, Sim};
 
 use super::site;
+use crate::dev::{edit, mentions};
 use crate::harness::{Machine, SiteFile};
+use crate::local::{loan_utils, store};
 
 const CARD: &str = "4111 1111 1111 1111";
 const SITE: &str =
@@ -263,4 +265,53 @@ fn an_import_shows_and_keeps_no_masked_value_and_its_undo_says_what_it_cannot_re
     );
     let stored = sim.get("incident", "INC0010002").unwrap();
     assert_eq!([&stored["short_description"], &stored["impact"]], ["Paid", "3"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_differs_only_under_a_mask_is_not_reported_as_the_same() {
+    let [dev, test] = [(); 2].map(|()| Sim::start(Options::default()).unwrap());
+    let file = SiteFile::new(SITE);
+    let machine = store(&[("dev", &dev), ("test", &test)]).env(file.setting().0, file.setting().1);
+    let machine = machine.env("SNOWGATE_GATE_CODE", "auto");
+    for card in [CARD, "5555 5555 5555 4444"] {
+        edit(&dev, "admin", "PATCH", &loan_utils(&dev), json!({"script": format!("var test = '{card}';")})).await;
+    }
+    test.update("sys_script_include", "LoanUtils", json!({"script": format!("var test = '{CARD}';")}));
+    let records = ["table=sys_script_include", "query=name=LoanUtils"];
+    for call in [&["call", "compare_records", "other=test"][..], &["call", "copy_records", "source=test", "--dry-run"]]
+    {
+        mentions(&machine.json(&[call, &records].concat()), "may differ in what this site masks");
+    }
+    let history = ["call", "change_history", "name=LoanUtils"];
+    mentions(&machine.json(&history)["incomplete"], "may differ in what this site masks");
+    let reverted =
+        machine.json(&["record", "revert", "sys_script_include", "LoanUtils", "--instance=dev", "--confirm"]);
+    assert_eq!(reverted["not_restored"], json!(["script"]), "{reverted}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_review_does_not_pass_over_a_hotfix_under_a_mask() {
+    let [dev, test] = [(); 2].map(|()| Sim::start(Options::default()).unwrap());
+    let file = SiteFile::new(SITE);
+    let machine = store(&[("dev", &dev), ("test", &test)]).env(file.setting().0, file.setting().1);
+    for (sim, card) in [(&dev, CARD), (&test, "5555 5555 5555 4444")] {
+        edit(sim, "admin", "PATCH", &loan_utils(sim), json!({"script": format!("var test = '{card}';")})).await;
+    }
+    machine.json(&["update-set", "create", "Badges", "--app", "x_acme_loans", "--instance=dev", "--confirm"]);
+    edit(&dev, "admin", "PATCH", &loan_utils(&dev), json!({"description": "Loans"})).await;
+    let review = machine.json(&["update-set", "review", "Badges", "--to", "test"]);
+    mentions(&review["differs_on_target"], "in what this site masks");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_update_set_is_not_exported_with_masks_in_place_of_its_code() {
+    let sim = Sim::start(Options::default()).unwrap();
+    let set = sim.insert("sys_update_set", json!({"name": "Cards", "state": "complete"}));
+    let payload =
+        format!("<record_update><sys_script_include><script>'{CARD}'</script></sys_script_include></record_update>");
+    sim.insert("sys_update_xml", json!({"update_set": set, "name": "sys_script_include_1", "payload": payload}));
+    let file = SiteFile::new(SITE);
+    let machine = Machine::with_token(&sim, "admin").env(file.setting().0, file.setting().1);
+    machine.run(&["update-set", "export", "Cards", "-o", "cards.xml"]).fails("masks");
+    assert!(!machine.path("cards.xml").exists());
 }

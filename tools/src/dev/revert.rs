@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use servicenow::error::{Code, Error, Result};
+use servicenow::mask::MASK;
 use servicenow::names::is_sys_id;
 use servicenow::query::{Query, Term};
 use servicenow::read::{self, Row, Select};
@@ -47,13 +48,16 @@ pub async fn revert_record(cx: Context, args: Args) -> Result<Plan> {
     let version = chosen_version(&cx, &update_name, args.version.as_deref()).await?;
     let payload = restorable(&version)?;
     let (table, schema) = (payload.table.clone(), schema::of(&cx, &payload.table).await?);
-    let (mut values, left_out) = assignments(&schema, &payload);
+    let (mut values, mut left_out) = assignments(&schema, &payload);
 
     let sys_id = current.as_ref().map_or(payload.sys_id.as_str(), Row::sys_id).to_owned();
     let fields = values.iter().map(|one| one.field.as_str()).chain(["sys_scope", "sys_mod_count"]);
     let before = read::rows(&cx, Select::new(&table, Term::eq("sys_id", &sys_id), fields), 1).await?.rows.pop();
     if let Some(before) = &before {
-        values.retain(|one| before.get(&one.field).is_none_or(|cell| cell.value != one.to.value));
+        let looks_same = |one: &mut Assignment| before.get(&one.field).is_some_and(|cell| cell.value == one.to.value);
+        // Two values that look the same may differ under a mask.
+        let masked = values.extract_if(.., looks_same).filter(|one| one.to.value.contains(MASK));
+        left_out.extend(masked.map(|one| one.field));
     }
     let name = version.value("record_name");
     let clock = cx.identity().await?.clock.clone();

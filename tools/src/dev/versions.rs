@@ -115,6 +115,9 @@ pub fn changes(
     let own_name = |field: &'_ str| field.rsplit('.').next().unwrap_or_default().to_owned();
     let is_default =
         |field: &str| before.is_none() && (own_name(field).starts_with("sys_") || after.get(field) == "false");
+    if before.is_some() {
+        after.fields.iter().for_each(|(field, value)| gaps.if_masked(field, value));
+    }
     let changed = after.fields.keys().chain(gone).filter(|field| was(field) != after.get(field));
     let mut changed: Vec<_> = changed.filter(|field| !is_bookkeeping(&own_name(field)) && !is_default(field)).collect();
     // Short values first, so that they leave what they do not need to the long ones.

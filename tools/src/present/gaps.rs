@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use servicenow::error::{Code, Result};
+use servicenow::mask::MASK;
 use servicenow::read::{Row, Rows};
 
 use crate::Object;
@@ -60,6 +61,13 @@ impl Gaps {
         let withheld: Vec<_> = withheld.collect();
         if !withheld.is_empty() {
             self.add(part, format!("withheld from this user in some: {}", withheld.join(", ")));
+        }
+    }
+
+    /// Notes a value that is being compared, if it can look the same as another and yet differ.
+    pub fn if_masked(&mut self, field: &str, value: &str) {
+        if value.contains(MASK) {
+            self.add(field, "may differ in what this site masks");
         }
     }
 

@@ -88,5 +88,6 @@ fn comparable<'a>(row: &'a Row, field: &str, gaps: &mut Gaps) -> Option<&'a str>
         gaps.add(field, "left out where it is a secret");
         return None;
     }
+    gaps.if_masked(field, value.unwrap_or_default());
     value
 }

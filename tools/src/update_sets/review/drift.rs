@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 use servicenow::error::Result;
+use servicenow::mask::MASK;
 use servicenow::query::Term;
 use servicenow::read::{Row, Select};
 use servicenow::session::Session;
@@ -35,9 +36,17 @@ impl Pair<'_> {
         self.version.value("action") == "DELETE"
     }
 
-    fn has(&self, version: &Row, payload: &Payload) -> bool {
+    fn seems_to_have(&self, version: &Row, payload: &Payload) -> bool {
         let deletes = version.value("action") == "DELETE";
         if deletes || self.is_deleted() { deletes == self.is_deleted() } else { self.there.has_same_values(payload) }
+    }
+
+    fn is_masked(&self) -> bool {
+        !self.is_deleted() && self.there.fields.values().any(|value| value.contains(MASK))
+    }
+
+    fn has(&self, version: &Row, payload: &Payload) -> bool {
+        !self.is_masked() && self.seems_to_have(version, payload)
     }
 }
 
@@ -67,8 +76,10 @@ pub async fn on_target(source: &Session, target: &Session, sets: &[Row], changes
     };
     let payloads = baseline::payloads(source, &pairs.iter().flat_map(recent).collect::<Vec<_>>()).await?;
     let describe = |pair: &Pair| {
-        let is_there = |version: &&Row| payloads.get(version.sys_id()).is_some_and(|own| pair.has(version, own));
+        let is_there =
+            |version: &&Row| payloads.get(version.sys_id()).is_some_and(|own| pair.seems_to_have(version, own));
         let why = match recent(pair).into_iter().find(is_there) {
+            Some(_) if pair.is_masked() => "it may have been changed there, in what this site masks",
             Some(version) if is_of(sets, version) => return None,
             Some(version) if start(pair).is_some_and(|start| order(version) < order(start)) => {
                 "it has an older version than the set started from, so the set also brings other sets' edits"
