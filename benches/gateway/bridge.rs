@@ -35,7 +35,7 @@ impl Desk {
         let mut command = process::snowgate(self.sim.url());
         command.args(arguments).env("HOME", self.home.path()).current_dir(&self.home).env("SNOWGATE_BRIDGE", "auto");
         command.env("SNOWGATE_BRIDGE_PORT", "0").env("SNOWGATE_BRIDGE_WS", self.port.to_string());
-        command.env("SNOWGATE_HOME", self.home.path());
+        command.env("SNOWGATE_HOME", self.home.path()).env("BROWSER", "/bin/true");
         command
     }
 }
@@ -51,8 +51,7 @@ async fn list_time(command: &mut Command) -> f64 {
     Spread::of(&times).median
 }
 
-/// Each tool of `instances` and `browser`, with the bridge hosted by another process. Two cannot be timed:
-/// `add_instance` waits for a person, and `keepalive_status` needs a developer instance.
+/// Each tool of `instances` and `browser`, with the bridge hosted by another process.
 async fn each_local_tool(desk: &Desk, gateway: &Client) {
     println!("\n| Tool | stdio, first ms | stdio, later ms | CLI ms | HTTP, first ms | HTTP, later ms |");
     println!("|---{}|", "|--:".repeat(5));
@@ -61,7 +60,7 @@ async fn each_local_tool(desk: &Desk, gateway: &Client) {
         format!("version = 1\n[instances.old]\nurl = \"{}\"\nuser = \"admin\"\nauth = \"basic\"\n", desk.sim.url());
     desk.tab.open(&form);
     let edit = json!({"field": "description", "value": "{n}", "confirm": true});
-    let calls: [(&str, bool, Value); 9] = [
+    let calls: [(&str, bool, Value); 11] = [
         ("get_form_state", true, json!({})),
         ("set_form_field", true, edit.clone()),
         ("run_ui_action", true, json!({"name": "save", "confirm": true})),
@@ -70,6 +69,8 @@ async fn each_local_tool(desk: &Desk, gateway: &Client) {
         ("get_context", false, json!({})),
         ("list_instances", false, json!({})),
         ("use_instance", false, json!({"name": "dev"})),
+        ("add_instance", false, json!({"name": "new{n}", "url": desk.sim.url()})),
+        ("keepalive_status", false, json!({})),
         ("remove_instance", false, json!({"name": "old", "confirm": true})),
     ];
     for (tool, is_relayed, arguments) in calls {
@@ -79,7 +80,9 @@ async fn each_local_tool(desk: &Desk, gateway: &Client) {
         };
         let prepared = async || {
             match tool {
-                "remove_instance" => std::fs::write(desk.home.path().join("instances.toml"), &stored).unwrap(),
+                "keepalive_status" | "remove_instance" => {
+                    std::fs::write(desk.home.path().join("instances.toml"), &stored).unwrap()
+                }
                 "run_ui_action" => drop(editor.call("set_form_field", &fresh(&edit)).await),
                 _ => {}
             }
@@ -88,7 +91,10 @@ async fn each_local_tool(desk: &Desk, gateway: &Client) {
         let (mut over_stdio, mut in_a_shell, mut over_http) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..=LATER_CALLS {
             over_stdio.push(milliseconds(editor.call(tool, &prepared().await)).await);
-            in_a_shell.push(call_in_a_shell(&mut desk.command(&[]), tool, &prepared().await).await);
+            // There it waits for a person to fill in the form.
+            if tool != "add_instance" {
+                in_a_shell.push(call_in_a_shell(&mut desk.command(&[]), tool, &prepared().await).await);
+            }
             if is_relayed {
                 over_http.push(milliseconds(gateway.call("agent", tool, &prepared().await)).await);
             }
@@ -97,7 +103,7 @@ async fn each_local_tool(desk: &Desk, gateway: &Client) {
             [first, later @ ..] => format!("{first:.1} | {:.1}", Spread::of(later)),
             [] => "|".into(),
         };
-        let in_a_shell = Spread::of(&in_a_shell);
+        let in_a_shell = if in_a_shell.is_empty() { String::new() } else { Spread::of(&in_a_shell).to_string() };
         println!("| {tool} | {} | {in_a_shell} | {} |", first_and_later(&over_stdio), first_and_later(&over_http));
     }
 }
