@@ -148,7 +148,9 @@ pub fn main() -> ExitCode {
     let matches = parse();
     let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
     let own = matches.subcommand().map_or(&matches, |(_, own)| own);
-    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+    // One thread answers more calls than an instance can, and wakes no other. `Session::run` gives a heavy call its own.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(command, own));
         // A thread may still be waiting for standard input.
         runtime.shutdown_background();

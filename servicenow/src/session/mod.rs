@@ -6,7 +6,7 @@ mod identity;
 pub mod reply;
 mod scout;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -92,7 +92,8 @@ pub(crate) struct State {
     notes: Mutex<Vec<String>>,
     /// `None` until a request has been sent.
     tables: Mutex<Option<Vec<String>>>,
-    is_heavy: AtomicBool,
+    /// Of the arguments, and of the replies so far.
+    input_bytes: AtomicUsize,
     pub own: Mutex<mask::Own>,
     allowed_tables: OnceLock<Vec<String>>,
     scouting: Scouting,
@@ -114,7 +115,7 @@ impl State {
             schemas: schema::Memo::default(),
             notes: Mutex::default(),
             tables: Mutex::default(),
-            is_heavy: AtomicBool::new(false),
+            input_bytes: AtomicUsize::new(0),
             own: Mutex::default(),
             allowed_tables: OnceLock::new(),
             scouting: Scouting::default(),
@@ -181,16 +182,20 @@ impl Session {
         std::mem::take(&mut self.0.notes.lock())
     }
 
-    /// Runs a call's work. Once it has met a large input, the runtime's other tasks move to another thread while it runs.
+    /// Runs a call's work. Once it has met much input, the runtime's other tasks move to another thread while it runs.
     pub async fn run<T>(&self, input_bytes: usize, work: impl Future<Output = T>) -> T {
-        self.0.is_heavy.fetch_or(input_bytes >= HEAVY_BYTES, Ordering::Relaxed);
+        self.0.input_bytes.fetch_add(input_bytes, Ordering::Relaxed);
         let mut work = std::pin::pin!(work);
         let has_threads = || Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
-        std::future::poll_fn(|context| match self.0.is_heavy.load(Ordering::Relaxed) && has_threads() {
+        std::future::poll_fn(|context| match self.is_heavy() && has_threads() {
             true => tokio::task::block_in_place(|| work.as_mut().poll(context)),
             false => work.as_mut().poll(context),
         })
         .await
+    }
+
+    fn is_heavy(&self) -> bool {
+        self.0.input_bytes.load(Ordering::Relaxed) >= HEAVY_BYTES
     }
 
     pub fn has_sent(&self) -> bool {
@@ -311,9 +316,9 @@ impl Session {
         if may_wait {
             self.restart_deadline();
         }
-        if outcome.as_ref().is_ok_and(|reply| reply.body.len() >= HEAVY_BYTES) {
-            // The work on it then begins in a poll that knows.
-            self.0.is_heavy.store(true, Ordering::Relaxed);
+        self.0.input_bytes.fetch_add(outcome.as_ref().map_or(0, |reply| reply.body.len()), Ordering::Relaxed);
+        if self.is_heavy() {
+            // The work on the reply then begins in a poll that knows.
             tokio::task::yield_now().await;
         }
         outcome
