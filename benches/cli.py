@@ -1,18 +1,23 @@
 """The command line against the simulator: cli.py SNOWGATE [ROWS]
 
-Prints the time that a small query takes beside curl, and the time and memory of a whole export, which it also checks.
+Prints the time that a small query takes over HTTPS beside curl, and the time and memory of a whole export, which it
+also checks.
 """
 
+import asyncio
 import json
 import os
 import socket
+import ssl
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 RUNS = 40
 AUTHORIZATION = "Authorization: Bearer demo-admin"
@@ -32,6 +37,33 @@ def simulator(binary: str, *options: str) -> Iterator[str]:
             process.terminate()
 
 
+def behind_tls(url: str, folder: Path) -> str:
+    """An https address for the simulator at `url`. Both programs then trust it, beside the system's authorities."""
+    key, certificate, bundle = (folder / name for name in ("key.pem", "certificate.pem", "bundle.pem"))
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=simulator -addext subjectAltName=IP:127.0.0.1"
+    options = ["-addext", "basicConstraints=CA:FALSE", "-keyout", str(key), "-out", str(certificate)]
+    subprocess.run([*request.split(), *options], check=True, capture_output=True)
+    bundle.write_text(Path(ssl.get_default_verify_paths().cafile).read_text() + certificate.read_text())
+    os.environ.update(SNOWGATE_CA_FILE=str(certificate), CURL_CA_BUNDLE=str(bundle), NO_PROXY="127.0.0.1")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+
+    async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError):
+            while chunk := await reader.read(1 << 16):
+                writer.write(chunk)
+        writer.close()
+
+    async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        replies, requests = await asyncio.open_connection("127.0.0.1", int(url.rsplit(":", 1)[1]))
+        await asyncio.gather(copy(reader, requests), copy(replies, writer))
+
+    loop = asyncio.new_event_loop()
+    server = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", 0, ssl=context))
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+
+
 def milliseconds(command: list[str]) -> float:
     start = time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -39,7 +71,8 @@ def milliseconds(command: list[str]) -> float:
 
 
 def small_query(binary: str, latency: int) -> None:
-    with simulator(binary, "--latency", str(latency)) as url:
+    with simulator(binary, "--latency", str(latency)) as plain:
+        url = os.environ["SERVICENOW_INSTANCE_URL"] = behind_tls(plain, Path(os.environ["SNOWGATE_HOME"]))
         fields = "number,short_description,state"
         ours = [binary, "query", "incident", "active=true", "--fields", fields, "--json"]
         options = f"sysparm_query=active=true&sysparm_fields={fields}&sysparm_limit=10&sysparm_display_value=all"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Every figure of docs/operator/performance.md, and the soak, overload and caches of docs/operator/reliability.md.
-# Needs Linux, Python 3 with PyJWT and cryptography, curl and valkey-server.
+# Needs Linux, Python 3 with PyJWT and cryptography, curl, openssl and valkey-server.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

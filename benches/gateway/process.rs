@@ -68,13 +68,10 @@ impl Server {
     }
 }
 
-/// Time on a CPU, user and system, over all threads.
+/// Time on a CPU, user and system, over all threads, including those that have ended.
 pub fn cpu(child: &Child) -> Duration {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", child.id().unwrap())).unwrap();
-    let nanoseconds = |thread: std::fs::DirEntry| {
-        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
-    };
-    Duration::from_nanos(threads.flatten().filter_map(nanoseconds).sum())
+    let process = nix::unistd::Pid::from_raw(child.id().unwrap().cast_signed());
+    nix::time::ClockId::pid_cpu_clock_id(process).unwrap().now().unwrap().into()
 }
 
 /// `VmRSS` for resident memory now, or `VmHWM` for its peak.
