@@ -5,6 +5,8 @@ ARG BASE=gcr.io/distroless/cc-debian12:nonroot
 FROM rust:1.95-bookworm AS source
 # It lists the crates in the binary, where the SBOM and image scanners find them.
 RUN cargo install --locked cargo-auditable --version ^0.7
+# See docs/start/install.md.
+ENV AWS_LC_SYS_NO_JITTER_ENTROPY=1
 WORKDIR /src
 COPY . .
 

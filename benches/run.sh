@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # The build that is published. The benchmarks need it too, and are built with it.
+export AWS_LC_SYS_NO_JITTER_ENTROPY=1
 bench() { cargo bench --quiet --profile dist --workspace --locked "$@"; }
 bench --no-run --bench gateway --bench overload --bench soak
 bench --bench gateway

@@ -7,7 +7,7 @@ set -euo pipefail
 binary=${1:+$(cd "$(dirname "$1")" && pwd)/$(basename "$1")}
 cd "$(dirname "$0")/.."
 if [[ -z $binary ]]; then
-  cargo build --profile dist --locked
+  AWS_LC_SYS_NO_JITTER_ENTROPY=1 cargo build --profile dist --locked
   binary=target/dist/snowgate
 fi
 

@@ -9,6 +9,9 @@ permissions:
 defaults:
   run:
     shell: bash
+env:
+  # See docs/start/install.md.
+  AWS_LC_SYS_NO_JITTER_ENTROPY: "1"
 
 jobs:
   test:
