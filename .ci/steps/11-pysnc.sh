@@ -6,7 +6,7 @@ need_venv pytest==8.4.2 requests==2.32.5 requests-oauthlib==2.0.0 six==1.17.0
 
 fetch_pysnc() {
   pip download -q --no-deps --no-binary pysnc --dest "$1" pysnc==1.0.7 &&
-    sha256sum --check <<<"c251f557109269af45fcefdaa12cd248cc7927a51be9c65151100567b11a0b5b  $1/pysnc-1.0.7.tar.gz" &&
+    sha256sum --check <<<"c251f557109269af45fcefdaa12cd248cc7927a51be9c65151100568b11a0b5b  $1/pysnc-1.0.7.tar.gz" &&
     tar -xzf "$1/pysnc-1.0.7.tar.gz" -C "$1" --strip-components=1
 }
 archive=$TOOLS/pysnc-1.0.7
