@@ -39,7 +39,7 @@ pub struct Mapping<'a> {
 }
 
 /// Headers differ from names and labels in case, blanks and marks, as in `Serial-Number *`.
-fn bare(header: &str) -> String {
+pub fn bare(header: &str) -> String {
     header.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 

@@ -21,7 +21,7 @@ use servicenow::text::{fold, quoted, same};
 use servicenow::value;
 use servicenow::write::{AUTOMATIC, Given, Insert};
 
-use super::columns::{self, Dates, Mapping};
+use super::columns::{self, Dates, Mapping, bare};
 use super::report::Verb;
 use super::sheet::{self, Sheet, SheetRow};
 use super::{BATCH, Files, Item, Source, restorable, updates};
@@ -89,7 +89,8 @@ async fn plan(cx: Context, args: Args) -> Result<Plan> {
     let headers =
         sheet.rows.drain(..sheet.rows.len().min(above + 1)).next_back().map(|row| row.cells).unwrap_or_default();
     // Files that were joined, or printed in pages, repeat their header.
-    sheet.rows.retain(|row| row.cells != headers);
+    let bare_headers: Vec<_> = headers.iter().map(|header| bare(header)).collect();
+    sheet.rows.retain(|row| row.cells.iter().map(|cell| bare(cell)).ne(bare_headers.iter().map(String::as_str)));
     if sheet.rows.is_empty() {
         return Err(Error::invalid(format!("{} has no rows below a header.", args.file.display())));
     }
@@ -247,7 +248,7 @@ impl Import {
             read::rows_for(session, any, &self.key, &in_full, 4 * BATCH)
         )?;
         found.extend(more);
-        found.rows.extend(spelt_out.rows);
+        found.extend(spelt_out);
         found.rows.sort_by(|a, b| a.sys_id().cmp(b.sys_id()));
         found.rows.dedup_by(|a, b| a.sys_id() == b.sys_id());
         Ok(found)

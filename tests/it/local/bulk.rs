@@ -230,3 +230,15 @@ fn neither_a_repeated_header_nor_a_number_without_its_zeros_becomes_a_new_record
     assert_eq!(each(&preview["sample"], "action"), ["change", "refuse", "refuse", "create"], "{preview}");
     mentions(&preview, "short for INC0010002");
 }
+
+#[test]
+fn nor_does_the_header_of_a_joined_file_or_the_short_number_of_a_hidden_record() {
+    let sim = sim();
+    sim.hide("incident", "number=INC0010002");
+    let machine = Machine::with_token(&sim, "agent");
+    let first = "Number,Short description\nINC0010001,A\n";
+    machine.write("i.csv", format!("{first}\u{feff}number,short_description\nINC10002,B\nOLD77001,C\n"));
+    let preview = machine.json(&["import", "i.csv", "--table", "incident", "--key", "number", "--dry-run"]);
+    assert_eq!(each(&preview["sample"], "action"), ["change", "refuse", "create"], "{preview}");
+    mentions(&preview, "hidden from you");
+}
